@@ -1,0 +1,54 @@
+"""Logistic and other generalized linear models for pandas. Importing this registers `df.glm`."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from wrapt import register_post_import_hook
+
+from pdlogit import datasets
+from pdlogit.accessor import GlmAccessor
+from pdlogit.errors import (
+    AliasWarning,
+    BoundaryWarning,
+    ConvergenceError,
+    GlmError,
+    GlmWarning,
+    LabelWarning,
+    SeparationWarning,
+)
+
+if TYPE_CHECKING:
+    from pdlogit.api import Fit, compare, load, lr_test
+
+__all__ = [
+    "AliasWarning",
+    "BoundaryWarning",
+    "ConvergenceError",
+    "Fit",
+    "GlmAccessor",
+    "GlmError",
+    "GlmWarning",
+    "LabelWarning",
+    "SeparationWarning",
+    "compare",
+    "datasets",
+    "load",
+    "lr_test",
+]
+
+pd.api.extensions.register_dataframe_accessor("glm")(GlmAccessor)
+register_post_import_hook(lambda _: import_module("pdlogit.distributed"), "dask.dataframe")
+
+
+def __getattr__(name: str) -> Any:
+    """These need SciPy and formulaic, which take longer to import than pandas itself."""
+    if name in __all__:
+        return getattr(import_module("pdlogit.api"), name)
+    raise AttributeError(f"module 'pdlogit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The model matrix as arithmetic on blocks of rows. Nothing here sees a family."""

@@ -1,0 +1,189 @@
+"""Finding aliased columns, and a basis for the others in which the normal equations are safe."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pdlogit.design.arrow import Arrow, Cholesky
+from pdlogit.design.block import Block
+from pdlogit.design.data import Data
+from pdlogit.design.design import Design, Layer
+from pdlogit.design.layout import Layout
+from pdlogit.errors import GlmError, shown
+from pdlogit.frame.factor import Array
+
+WEAK = 1e-6  # A column with a smaller share of its own costs the normal equations six digits.
+_ROUNDING = 1e-14  # Of a stored value, with room for the arithmetic that made it.
+_NEGLIGIBLE = 1e-12  # Of a column's variation.
+_EXTREME = 1e100
+_ROUNDS = 6  # Each gains three digits or more.
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    design: Design
+    spread: Array  # The typical size of each column's entries.
+    aliased: Array  # For each of the formula's columns.
+    #: A random mix of the dependencies, in the formula's columns. Estimable rows are blind to it.
+    probe: Array | None = None
+
+    @property
+    def held(self) -> Array:
+        """The columns whose coefficient stays at zero."""
+        if not self.design.layers:
+            return self.aliased
+        held = np.append(self.aliased, np.zeros(self.design.size - len(self.aliased), bool))
+        for layer in self.design.layers:
+            held[layer.replaced] = True
+        return held
+
+
+def _prior(block: Block) -> Array | None:
+    return block.w
+
+
+def noise(size: int) -> Array:
+    """Fixed numbers of order one, no mix of which cancels except by remote chance."""
+    return np.random.default_rng(size).uniform(1, 2, size) * (-1) ** np.arange(size)
+
+
+def find_basis(layout: Layout, data: Data) -> Basis:
+    design = Design(layout)
+    median, spread = _measure(design, data, centred=layout.intercept)
+    design = Design(layout, median) if layout.intercept else design
+    basis = Basis(design, spread, np.zeros(layout.size, bool))
+    shift = np.zeros(layout.size)
+    shift[layout.dense_columns] = abs(median) / spread[layout.dense_columns]
+    # Far from zero, a column's rounding can pass for variation of its own.
+    constant = _ROUNDING * shift > 1
+    rounding = _ROUNDING * shift[~constant].max(initial=0)
+    tolerance = min(max(WEAK, (10 * rounding) ** 2), 1e-2)
+    if (pilot := data.pilot(design)) is not None and not constant.any():
+        # Columns that are independent in some of the rows are independent in all of them.
+        sampled = Cholesky(pilot.gram(design, _prior), None, tolerance)
+        if not len(sampled.dependent) and (
+            not layout.absorbed or len(layout.absorbed.factors) == 1
+        ):
+            return basis
+    gram = data.gram(design, _prior)
+    cholesky = Cholesky(gram, None, tolerance)
+    if cholesky.is_full_rank and not constant.any():
+        return basis
+
+    norms = np.sqrt(gram.diagonal())
+    level = shift * spread * norms[0]  # The norm of what centring took away.
+    empty = norms <= _ROUNDING * level
+    floor = _NEGLIGIBLE * norms + _ROUNDING * level
+    null = _dependencies(replace(basis, aliased=empty), data, gram, floor, tolerance)
+    aliased = empty.copy()
+    aliased[_last_columns(null * norms, min(max(1e-7, rounding), 1e-2))] = True
+    if aliased.any():
+        probe = noise(len(null)) @ (null / abs(null * spread).max(axis=1, keepdims=True))
+        probe[empty] = noise(int(empty.sum())) / np.maximum(spread, 1e-3 * shift * spread)[empty]
+        basis = replace(basis, aliased=aliased, probe=design.to_user(probe))
+    return conditioned(basis, data, _prior, gram)
+
+
+def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
+    """The median of each dense column, and the typical size of every column, blind to outliers."""
+    block = Block(design, data.glimpse(design))
+    ordered = np.sort(block.dense, axis=1)
+    tenth = block.size // 10
+    median = ordered[:, block.size // 2] * centred
+    median[:1] *= not design.layout.intercept
+    typical = np.maximum(ordered[:, -1 - tenth] - median, median - ordered[:, tenth])
+    if (flat := typical <= _ROUNDING * abs(median)).any():  # Mostly one value: go by the extremes.
+        typical[flat] = np.maximum(ordered[:, -1] - median, median - ordered[:, 0])[flat]
+        flat = typical <= _ROUNDING * abs(median)
+    if flat.any():
+        reach = data.total(
+            design, lambda b: abs(b.dense - median[:, None]).max(axis=1, initial=0), 0, np.maximum
+        )
+        typical[flat] = reach[flat]
+    spread = np.ones(design.size)
+    spread[design.dense_columns] = typical
+    for piece, value in zip(design.layout.coded, block.values):
+        if value is not None and value.any():
+            spread[piece.columns] = np.median(abs(value[value != 0].astype(np.float64)))
+    spread[spread == 0] = 1
+    if (
+        not design.layers
+        and not 1 / _EXTREME < spread.min(initial=1) <= spread.max(initial=1) < _EXTREME
+    ):
+        layout, column = design.layout, int(abs(np.log(spread)).argmax())
+        term = next(term for term, span in zip(layout.terms, layout.spans) if column in span)
+        raise GlmError(
+            f"The values of {shown(term.name(layout.variables))} vary by about {spread[column]:.0e}, "
+            "outside the limits of 1e-100 and 1e+100. Change their units."
+        )
+    return median, spread
+
+
+def _dependencies(basis: Basis, data: Data, gram: Arrow, floor: Array, tolerance: float) -> Array:
+    """Mixes of the centred columns that come to nothing, judged by their residuals in the rows.
+
+    X'X cannot tell a residual of 1e-8 from none. One that proves real becomes a column, and the
+    search goes on among what is left.
+    """
+    plain, design, held = basis.design, basis.design, basis.held
+    found = [np.empty((0, plain.size))]
+    for _ in range(_ROUNDS):
+        cholesky = Cholesky(gram, held, tolerance)
+        mixes = cholesky.residuals()
+        centred = replace(design, centre=None).to_user(mixes)
+        allowed = abs(centred) @ floor
+        null = _vanish(mixes / allowed[:, None], design, data)
+        found.append(centred[null])
+        if null.all():
+            break
+        held = np.append(held, np.zeros((~null).sum(), bool))
+        held[cholesky.dependent] = True
+        layer = Layer(cholesky.dependent[~null], mixes[~null])
+        design = replace(design, layers=(*design.layers, layer))
+        gram = data.gram(design, _prior)
+    return np.vstack(found)
+
+
+def _vanish(mixes: Array, design: Design, data: Data) -> Array:
+    """Which mixes of the columns have a norm below 1. Usually all do, and one trial shows it."""
+
+    def norms(vectors: Array) -> Array:
+        return np.sqrt(data.total(design, lambda b: b.total(b.times(vectors) ** 2), len(vectors)))
+
+    if not len(mixes) or (len(mixes) > 8 and norms(noise(len(mixes))[None] @ mixes) < 1):
+        return np.ones(len(mixes), bool)
+    return norms(mixes) < 1
+
+
+def _last_columns(null: Array, tolerance: float) -> list[int]:
+    """The columns that earlier ones determine: the pivots of elimination from the right."""
+    columns = []
+    while len(null):
+        null = null / abs(null).max(axis=1, keepdims=True)
+        column = int(np.flatnonzero(abs(null).max(axis=0) > tolerance)[-1])
+        pivot = int(abs(null[:, column]).argmax())
+        others = np.delete(null, pivot, axis=0)[:, :column]
+        touched = np.flatnonzero(ratios := np.delete(null[:, column], pivot) / null[pivot, column])
+        others[touched] -= ratios[touched, None] * null[pivot, :column]
+        null = others
+        columns.append(column)
+    return columns
+
+
+def conditioned(
+    basis: Basis, data: Data, weight: Callable[[Block], Array | None], gram: Arrow | None = None
+) -> Basis:
+    """Replace each column that is weak under these weights by its residual on the others."""
+    before = basis
+    for _ in range(_ROUNDS):
+        cholesky = Cholesky(gram or data.gram(basis.design, weight), basis.held, WEAK)
+        if not len(cholesky.dependent):
+            break
+        layers = (*basis.design.layers, Layer(cholesky.dependent, cholesky.residuals()))
+        basis, gram = replace(basis, design=replace(basis.design, layers=layers)), None
+    if basis is before:
+        return basis
+    return replace(basis, spread=_measure(basis.design, data, centred=False)[1])

@@ -1,0 +1,92 @@
+"""Sums over blocks of rows. Threads and partitions are only ways of adding them up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeVar
+
+from pdlogit.design.arrow import Arrow
+from pdlogit.design.block import Block
+from pdlogit.design.design import Design
+from pdlogit.design.rows import Rows
+from pdlogit.frame.factor import Array
+from pdlogit.runtime.parts import Parts, Whole, add
+from pdlogit.runtime.threads import spread
+
+R = TypeVar("R")
+
+BLOCK_CELLS = 1 << 19  # Numbers in the dense part of a block.
+BLOCK_ROWS = 1 << 15
+PILOT_FROM = 40_000  # Rows from which a fit to a sample is worth having as a start.
+PILOT_SHARE = 1 / 8
+PILOT_CELLS = 6_000_000
+
+
+def each_block(
+    rows: Rows, design: Design, function: Callable[[Block], R], width: int = 0
+) -> Iterator[R]:
+    """`function` of each block, in order. It may make `width` numbers for each row."""
+    cached = rows.cache
+    if cached is not None and cached[0] is design and rows.size * width <= BLOCK_CELLS:
+        return iter([function(cached[1])])
+    width += len(design.dense_columns) + 1
+    cells = max((piece.cells for piece in design.layout.coded), default=0)
+    # A block should outweigh the tables that it fills.
+    step = max(min(BLOCK_CELLS // width, BLOCK_ROWS), min(2 * cells, 8 * BLOCK_CELLS // width), 512)
+    if rows.size <= step:
+        block = Block(design, rows.part(0, rows.size))
+        rows.cache = design, block
+        return iter([function(block)])
+    step = -(-rows.size // (2 * -(-rows.size // (2 * step))))  # An even number of equal blocks.
+    starts = range(0, rows.size, step)
+    return spread(lambda start: function(Block(design, rows.part(start, start + step))), starts)
+
+
+@dataclass(eq=False)
+class Data:
+    parts: Parts[Rows]
+    size: int
+
+    @classmethod
+    def of(cls, rows: Rows) -> Data:
+        return cls(Whole(rows), rows.size)
+
+    def total(
+        self,
+        design: Design,
+        function: Callable[[Block], R],
+        width: int = 0,
+        combine: Callable[[Any, Any], Any] = add,
+    ) -> R:
+        """One pass over the rows."""
+        return self.parts.reduce(
+            lambda rows: reduce(combine, each_block(rows, design, function, width)), combine
+        )
+
+    def gram(self, design: Design, weight: Callable[[Block], Array | None]) -> Arrow:
+        return design.assemble(self.total(design, lambda block: block.gram(weight(block))))
+
+    def sample(self, share: float) -> Data:
+        return Data.of(self.parts.reduce(lambda rows: rows.thinned(share), Rows.joined))
+
+    def pilot(self, design: Design) -> Data | None:
+        """An even sample, if there are rows enough for a fit to one to be a good start."""
+        if self.size < max(PILOT_FROM, 200 * len(design.rest), 20 * len(design.local)):
+            return None
+        if "_pilot" not in self.__dict__:
+            most = PILOT_CELLS / (len(design.layout.variables) + len(design.dense_columns) // 4 + 4)
+            self._pilot = self.sample(min(PILOT_SHARE, min(most, 400_000) / self.size))
+        return self._pilot
+
+    def glimpse(self, design: Design) -> Rows:
+        """A thousand rows or so, from all over the data."""
+        if (pilot := self.pilot(design)) is not None:
+            return pilot.glimpse(design)
+        if self.size <= 1024 and self.parts.in_memory:
+            return self.parts.whole("").part(0, self.size)
+        return self.sample(min(1024 / self.size, 1)).parts.whole("")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"parts": self.parts, "size": self.size}

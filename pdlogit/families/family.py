@@ -1,0 +1,127 @@
+"""What the solver and the tables may ask of a family."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from pdlogit.design.design import Design
+from pdlogit.design.predictors import Predictor
+from pdlogit.families.links import Link
+from pdlogit.frame.factor import Array
+
+ResponseKind = Literal["binary", "number", "outcomes", "ordered"]
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """Turns a response and linear predictors into loss, score and weights. It never sees X."""
+
+    link: Link
+
+    name: ClassVar[str]
+    links: ClassVar[tuple[str, ...]]  # The default comes first.
+    response: ClassVar[ResponseKind]
+    estimates_dispersion: ClassVar[bool] = False
+    has_likelihood: ClassVar[bool] = True
+    further_parameters: ClassVar[int] = 0  # Besides the coefficients, for AIC.
+    #: A row's loss is minus a log probability, so a great one means that a step went too far.
+    is_discrete_choice: ClassVar[bool] = False
+
+    def predictor(self, design: Design) -> Predictor:
+        return Predictor(design)
+
+    @abstractmethod
+    def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
+        """By row: half the deviance, the score, and with `curvature` the observed information."""
+
+    def information(self, y: Array, eta: Array) -> Array:
+        """By row, the weights behind the standard errors."""
+        return np.asarray(self.evaluate(y, eta, True)[2])
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether `information` is what `evaluate` returns."""
+        return True
+
+    @property
+    def is_quadratic(self) -> bool:
+        return False
+
+    @abstractmethod
+    def mean(self, eta: Array) -> Array:
+        """By row, or by outcome and row."""
+
+    @abstractmethod
+    def mean_slopes(self, eta: Array) -> Array:
+        """The derivatives of each mean in the predictors: means, by the shape of `eta`."""
+
+    @abstractmethod
+    def moments(self, y: Array, w: Array | None) -> Array:
+        """Weighted sums that determine the null model."""
+
+    @abstractmethod
+    def null_eta(self, moments: Array, safe: bool = False) -> Any:
+        """The predictors of the null model. If `safe`, they are finite whatever the response."""
+
+    def unit(self, moments: Array) -> float:
+        """The scale of the linear predictor."""
+        return 1.0
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, mean: Array, weight: Any, dispersion: float) -> Array:
+        """Simulated responses."""
+
+    # The range of the mean
+
+    @property
+    def eta_range(self) -> tuple[float, float]:
+        return -np.inf, np.inf
+
+    @property
+    def has_boundary(self) -> bool:
+        """Whether finite coefficients can put a mean on the edge of its range."""
+        return False
+
+    # Separation. Moving the coefficients along a direction changes the predictors by a `drift`.
+    # The likelihood rises for ever along it if no row's margin is negative, and some are positive.
+
+    @property
+    def can_separate(self) -> bool:
+        return True
+
+    @abstractmethod
+    def has_margin(self, y: Array) -> Array:
+        """Which of the margins each row has: margins by rows."""
+
+    @abstractmethod
+    def margins(self, y: Array, drift: Array) -> Array:
+        """Linear in `drift`, whose leading axes carry through."""
+
+    @abstractmethod
+    def ties(self, y: Array, tied: Array) -> Array:
+        """Weights whose information is singular along just the drifts that keep these margins 0."""
+
+    @property
+    def moves(self) -> Array:
+        """For each margin, a change in one level's coefficients that opens it."""
+        return np.array([[1.0], [-1.0]])
+
+    def resists(self, y: Array) -> Array:
+        """For each move, the rows that it would harm."""
+        return self.has_margin(y)[::-1]
+
+    def limit(self, eta: Array, drift: Array, tolerance: float) -> Array:
+        """The predictors at the far end of a drift."""
+        return np.where(abs(drift) > tolerance, np.copysign(np.inf, drift), eta)
+
+    def is_moved(self, eta: Array, drift: Array, tolerance: float) -> Array:
+        """For each row, whether a drift would change its mean at these predictors."""
+        return np.asarray(np.atleast_2d(np.isfinite(eta) & (abs(drift) > tolerance)).any(axis=0))
+
+    def finite(self, eta: Array) -> Array:
+        """Predictors that `evaluate` can take, in place of those of a limit."""
+        return eta

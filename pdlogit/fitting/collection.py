@@ -1,0 +1,157 @@
+"""One result or one for each group, and how their tables are put together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdlogit.errors import GlmError, choice, listed, shown
+from pdlogit.fitting.groups import Groups
+from pdlogit.fitting.result import Result, Table
+from pdlogit.frame.columns import Columns, Subset
+from pdlogit.frame.source import Source, source_of
+
+
+def stacked(tables: list[Table]) -> Table:
+    """One table below another. A column that some lack is missing there."""
+    if len(tables) == 1:
+        return tables[0]
+    sizes, joined = [len(next(iter(table.values()))) for table in tables], {}
+    for name in dict.fromkeys(chain.from_iterable(tables)):
+        parts = [
+            table[name] if name in table else [np.nan] * size for table, size in zip(tables, sizes)
+        ]
+        are_arrays = all(isinstance(part, np.ndarray) for part in parts)
+        joined[name] = np.concatenate(parts) if are_arrays else list(chain.from_iterable(parts))
+    return joined
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    """Without groups, there is the one result."""
+
+    single: Result | None = None
+    groups: Groups | None = None
+
+    @cached_property
+    def fitted(self) -> dict[int, Result]:
+        outcomes = [self.single] if self.groups is None else self.groups.outcomes
+        return {
+            group: result for group, result in enumerate(outcomes) if isinstance(result, Result)
+        }
+
+    @property
+    def first(self) -> Result:
+        """Any of the results, for what they all share."""
+        return next(iter(self.fitted.values()))
+
+    def only(self, purpose: str) -> Result:
+        if self.single is None:
+            raise GlmError(
+                f"{purpose} is for one model, not for a fit with by=. Fit one group alone."
+            )
+        return self.single
+
+    def keyed(self, tables: dict[int, Table]) -> Table:
+        table = stacked(list(tables.values()))
+        if self.groups is None:
+            return table
+        if clashes := [name for name in self.groups.names if name in table]:
+            raise GlmError(
+                f"The by column {shown(clashes[0])} is named like a column of this table. Rename it."
+            )
+        groups = np.repeat(list(tables), [len(next(iter(t.values()))) for t in tables.values()])
+        keys = (
+            pd.Index(list(key.levels), tupleize_cols=False).take(key.codes[groups])
+            for key in self.groups.keys
+        )
+        return dict(zip(self.groups.names, keys)) | table
+
+    def each(self, function: Callable[[Result], Any]) -> dict[int, Any]:
+        return {group: function(result) for group, result in self.fitted.items()}
+
+    def table(self, function: Callable[[Result], Table]) -> Table:
+        return self.keyed(self.each(function))
+
+    def judging(
+        self, function: Callable[[Result, Source | None], Any], data: Any, unseen: str
+    ) -> dict[int, Any]:
+        """`function` of each result and its rows of `data`. Groups that have none are left out."""
+        choice("unseen", unseen, ("refuse", "missing"))
+        given = None if data is None else source_of(data)
+        if given is None or self.groups is None:
+            return self.each(lambda result: function(result, given))
+        columns = given.parts(self.groups.names).whole("A fit with by=")
+        members = self.groups.members(columns, unseen)
+        found = {
+            group: function(result, Source(Subset(columns, members[group])))
+            for group, result in self.fitted.items()
+            if len(members[group])
+        }
+        if not found:
+            raise GlmError(f"No row belongs to a fitted group. Check {listed(self.groups.names)}.")
+        return found
+
+    def indexed(self, frames: dict[int, Any]) -> Any:
+        """Matrices of all groups, with the keys as the outer levels of the index."""
+        if self.groups is None:
+            return frames[0]
+        keys = [self.groups.key(group) for group in frames]
+        return pd.concat(frames.values(), keys=keys, names=list(self.groups.names), sort=False)
+
+    def source(self, data: Any, purpose: str) -> Source:
+        if data is not None:
+            return source_of(data)
+        whole = None if self.groups is None else self.groups.source
+        return whole or self.first.rows(purpose).source
+
+    def by_row(
+        self,
+        function: Callable[[Result, Columns, Any], Table],
+        finish: Callable[[Table, Columns], Any],
+        source: Source,
+        names: list[Any] | None,
+        unseen: str | None,
+    ) -> Any:
+        """`function` gives values for a result's rows, and `finish` shapes those of all rows."""
+        choice("unseen", unseen or "refuse", ("refuse", "missing"))
+        names = names if names is None or self.groups is None else [*names, *self.groups.names]
+        this = self if isinstance(source.frame, pd.DataFrame) else self.without_rows()
+        return source.transform(partial(this._rows, function, finish, unseen), names)
+
+    def without_rows(self) -> Collection:
+        if self.groups is None:
+            return Collection(self.first.without_rows())
+        outcomes = [o.without_rows() if isinstance(o, Result) else o for o in self.groups.outcomes]
+        return Collection(None, replace(self.groups, outcomes=outcomes, source=None))
+
+    def _rows(self, function: Any, finish: Any, unseen: str | None, columns: Columns) -> Any:
+        with np.errstate(all="ignore"):
+            if self.groups is None:
+                return finish(function(self.first, columns, unseen), columns)
+            members, table = self.groups.members(columns, unseen), {}
+            present = [group for group in self.fitted if len(members[group])] or [min(self.fitted)]
+            for group in present:
+                for name, values in function(
+                    self.fitted[group], Subset(columns, members[group]), unseen
+                ).items():
+                    table.setdefault(name, []).append((members[group], values))
+            return finish(
+                {name: _placed(parts, columns.size) for name, parts in table.items()}, columns
+            )
+
+
+def _placed(parts: list[tuple[Any, Any]], size: int) -> Any:
+    positions, values = (np.concatenate(side) for side in zip(*parts))
+    if len(positions) == size:
+        placed = np.empty(size, values.dtype)
+    else:
+        placed = np.full(size, np.nan, np.float64 if values.dtype.kind == "f" else object)
+    placed[positions] = values
+    return placed

@@ -1,0 +1,196 @@
+"""One model for each group. Small, regular ones are solved together, and the rest one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pdlogit.design.basis import Basis
+from pdlogit.design.covariance import Covariance
+from pdlogit.design.data import Data
+from pdlogit.design.design import Design
+from pdlogit.design.layout import Layout
+from pdlogit.errors import GlmError, GlmWarning, counted, listed, shown
+from pdlogit.fitting.result import Result, Table
+from pdlogit.fitting.single import errors_of, fit_one
+from pdlogit.frame import verbs
+from pdlogit.frame.columns import Columns, Subset
+from pdlogit.frame.factor import Array, Factor
+from pdlogit.frame.source import Source
+from pdlogit.frame.tally import combinations
+from pdlogit.model.prepare import Sample, family_of, prepare
+from pdlogit.model.recipe import Recipe
+from pdlogit.runtime.progress import Progress, advance
+from pdlogit.runtime.threads import spread
+from pdlogit.solver.batch import Batch, Solved
+from pdlogit.solver.estimate import Estimate
+from pdlogit.solver.problem import Likelihood
+
+MAX_GROUPS = 200_000
+_BATCH_ROWS, _BATCH_COLUMNS = 1 << 15, 30
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    names: tuple[Any, ...]
+    keys: list[Factor]  # For each key column, its value in each group.
+    outcomes: list[Result | str]  # Each group's fit, or why it has none.
+    keyless: int  # Rows with a missing key.
+    dropped: Table  # The gaps in the whole frame, keys included.
+    source: Source | None = None
+
+    def key(self, group: int) -> tuple[Any, ...]:
+        return tuple(key.levels[key.codes[group]] for key in self.keys)
+
+    def members(self, columns: Columns, unseen: str | None) -> list[Array]:
+        """The positions of each group's rows in a frame."""
+        codes, keys = combinations([columns.labels(name) for name in self.names], columns.size)
+        known = {self.key(group): group for group in range(len(self.outcomes))}
+        found = list(zip(*([key.levels[code] for code in key.codes.tolist()] for key in keys)))
+        if unseen == "refuse" and (strange := [key for key in found if key not in known]):
+            raise GlmError(
+                f"{listed(self.names)} has groups that the fit never saw: "
+                f"{listed([key if len(key) > 1 else key[0] for key in strange])}. Correct them, or "
+                "pass unseen='missing' to treat those rows as missing."
+            )
+        groups = np.array([*(known.get(key, -1) for key in found), -1])
+        return _split(groups[codes], len(self.outcomes))
+
+
+def _split(codes: Array, count: int) -> list[Array]:
+    order = np.argsort((codes + 1).astype(np.min_scalar_type(count + 1)), kind="stable")
+    ends = np.cumsum(np.bincount(codes + 1, minlength=count + 1)).tolist()
+    return [order[start:stop] for start, stop in zip(ends, ends[1:])]
+
+
+def fit_groups(recipe: Recipe, source: Source, progress: bool) -> tuple[Groups, list[Warning]]:
+    names = recipe.options.by
+    columns = source.parts([*recipe.columns("fit"), *names]).whole("by=")
+    codes, keys = combinations([columns.labels(name) for name in names], columns.size)
+    if not 0 < (count := len(keys[0].codes)) <= MAX_GROUPS:
+        raise GlmError(
+            f"{listed(names)} makes {counted(count, 'group')}, and by= takes 1 to {MAX_GROUPS:,}. "
+            "Group by a column that is filled, and is not an id."
+        )
+    members = _split(codes, count)
+    outcomes: list[Any] = [None] * count
+    dropped = verbs.missing(source, [*recipe.columns("fit"), *names])
+    groups = Groups(names, keys, outcomes, int(np.count_nonzero(codes < 0)), dropped, source)
+    notices: dict[type, list[tuple[int | None, Warning]]] = {}
+    with Progress(progress, "groups", count):
+        for group, result, found in _together(recipe, columns, codes, members):
+            outcomes[group] = result
+            for notice in found:
+                notices.setdefault(type(notice), [(None, notice)])
+        for group in range(count):
+            if outcomes[group] is None:
+                try:
+                    outcomes[group], found = fit_one(
+                        recipe, Source(Subset(columns, members[group]))
+                    )
+                except GlmError as error:
+                    outcomes[group], found, failure = str(error), [GlmWarning(str(error))], error
+                for notice in found:
+                    notices.setdefault(type(notice), []).append((group, notice))
+                advance("groups")
+    if len(notices.get(GlmWarning, ())) == count:
+        raise type(failure)(f"No group could be fitted. In {_name(groups, count - 1)}: {failure}")
+    return groups, [_one_warning(groups, found) for found in notices.values()]
+
+
+def _name(groups: Groups, group: int) -> str:
+    return ", ".join(
+        f"{name}={shown(value)}" for name, value in zip(groups.names, groups.key(group))
+    )
+
+
+def _one_warning(groups: Groups, found: list[tuple[int | None, Warning]]) -> Warning:
+    group, first = found[0]
+    if group is None:
+        return first
+    others = f" and {counted(len(found) - 1, 'other group')}" * (len(found) > 1)
+    what = "No fit for" if type(first) is GlmWarning else "In"
+    return type(first)(f"{what} {_name(groups, group)}{others} (see glance()): {first}")
+
+
+def _together(
+    recipe: Recipe, columns: Columns, codes: Array, members: list[Array]
+) -> Iterator[tuple[int, Result, list[Warning]]]:
+    """The fits of those groups that can share one model and one run of the Newton loop."""
+    options = recipe.options
+    if recipe.learns or recipe.scope.functions or not recipe.formula.intercept:
+        return
+    if options.method != "mle" or options.weight_type == "sampling":
+        return
+    try:
+        model, pooled, notices = prepare(recipe, Source(columns), merge=False)
+        family: Any = family_of(model)
+    except GlmError:  # The fault may lie with one group alone.
+        return
+    is_plain = model.response.kind != "outcomes" and not hasattr(family, "theta")
+    if not is_plain or family.is_bounded or len(model.column_names) > _BATCH_COLUMNS:
+        return
+    layout, rows = Layout(model.variables, model.terms, coded=False), pooled.data.parts.whole("by=")
+    used = members if rows.index is None else _split(codes[rows.index], len(members))
+    sizes = np.array([len(positions) for positions in used])
+    complete = sizes
+    if rows.index is not None:  # Rows of zero weight are not used, but neither are they incomplete.
+        skipped = np.ones(columns.size, bool)
+        skipped[rows.index] = False
+        for weight in (rows.weight, rows.count):
+            skipped &= True if weight is None else weight != 0
+        complete = [len(positions) - int(skipped[positions].sum()) for positions in members]
+
+    def solve(batch: Array) -> Solved | None:
+        present = np.arange(sizes[batch[-1]]) < sizes[batch, None]
+        positions = np.repeat([[used[group][0]] for group in batch], present.shape[1], axis=1)
+        positions[present] = np.concatenate([used[group] for group in batch])
+        try:
+            return Batch(layout, family, rows.take(positions.ravel()), present).solve()
+        except (GlmError, np.linalg.LinAlgError):
+            return None
+
+    batches, aliased = list(_batches(sizes, layout.size)), np.zeros(layout.size, bool)
+    for batch, solved in zip(batches, spread(solve, batches)):
+        if solved is None:
+            continue
+        reported = solved.coef.copy()
+        reported[:, 0] -= (solved.coef * solved.centre).sum(axis=1)
+        centres, deviances = solved.centre[:, layout.dense_columns], solved.deviances.tolist()
+        for at in np.flatnonzero(solved.regular).tolist():
+            group = int(batch[at])
+            own = rows.only(used[group])
+            nobs = own.size if rows.count is None else float(rows.count[own.index].sum())
+            source = Source(Subset(columns, members[group]))
+            sample = Sample(source, Data.of(own), nobs, int(len(members[group]) - complete[group]))
+            basis = Basis(Design(layout, centres[at]), solved.spread[at], aliased)
+            history = list(zip(deviances[at], solved.shares))
+            estimate = Estimate(
+                Likelihood(basis, family),
+                solved.coef[at],
+                reported[at],
+                max(deviances[at][-1], 0),
+                history,
+            )
+            try:
+                errors = errors_of(model, estimate, sample, Covariance(solved.factor[at]))
+            except GlmError:
+                continue
+            yield group, Result(model, estimate, errors, nobs, sample.incomplete, sample), notices
+        advance("groups", int(solved.regular.sum()))
+
+
+def _batches(sizes: Array, columns: int) -> Iterator[Array]:
+    """Groups of like size, so that little is padding."""
+    order = np.argsort(sizes, kind="stable")
+    order = order[(sizes[order] > columns) & (sizes[order] <= _BATCH_ROWS // 4)]
+    start = 0
+    for end, size in enumerate(sizes[order].tolist()):
+        if (end + 1 - start) * size > _BATCH_ROWS:
+            yield order[start:end]
+            start = end
+    if len(order):
+        yield order[start:]

@@ -1,0 +1,99 @@
+"""The columns that terms stand for, by R's rule."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any
+
+from pdlogit.formula.expression import Call, Expression, Name
+from pdlogit.frame.factor import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """An expression, and the shape that it took on the fitted rows."""
+
+    expression: Expression
+    levels: tuple[Any, ...] | None = None  # Of a factor, the reference first.
+    width: int | None = None  # Of a matrix, such as poly(x, 2).
+    contrast: Array | None = None  # Columns by levels, in place of treatment coding.
+    contrast_labels: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.expression.name
+
+    @property
+    def is_column_of_labels(self) -> bool:
+        """Whether it is a factor whose levels are the values of one column."""
+        tree = self.expression.tree
+        while (
+            isinstance(tree, Call)
+            and tree.function in ("C", "factor", "relevel")
+            and tree.arguments
+        ):
+            tree = tree.arguments[0]
+        return self.levels is not None and isinstance(tree, Name)
+
+    def size(self, reduced: bool) -> int:
+        return (self.width or 1) if self.levels is None else len(self.levels) - reduced
+
+    def column_names(self, reduced: bool) -> list[str]:
+        name = self.name
+        if self.levels is None:
+            if (self.width or 1) == 1 and self.expression.function not in ("poly", "bs", "ns"):
+                return [name]
+            return [f"{name}[{column + 1}]" for column in range(self.width or 1)]
+        if not reduced:
+            return [f"{name}[{level}]" for level in self.levels]
+        if self.contrast is not None:
+            return [f"{name}{label}" for label in self.contrast_labels]
+        return [f"{name}[T.{level}]" for level in self.levels[1:]]
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of variables. The empty one is the intercept."""
+
+    variables: tuple[int, ...]
+    reduced: tuple[bool, ...]  # For each variable, whether it is a factor that leaves a level out.
+
+    def name(self, variables: Sequence[Variable]) -> str:
+        return ":".join(variables[v].name for v in self.variables) or "Intercept"
+
+    def size(self, variables: Sequence[Variable]) -> int:
+        return prod(variables[v].size(cut) for v, cut in zip(self.variables, self.reduced))
+
+    def column_names(self, variables: Sequence[Variable]) -> list[str]:
+        """The first variable varies fastest."""
+        names = [variables[v].column_names(cut) for v, cut in zip(self.variables, self.reduced)]
+        if len(names) == 1:
+            return names[0]
+        return [":".join(parts[::-1]) or "Intercept" for parts in product(*names[::-1])]
+
+
+def code_terms(
+    terms: Sequence[tuple[int, ...]], variables: Sequence[Variable], intercept: bool
+) -> tuple[Term, ...]:
+    """A factor leaves a level out if the rest of its term is empty or inside an earlier term.
+
+    Without an intercept, the first factor keeps all of its levels.
+    """
+    coded = [Term((), ())] if intercept else []
+    holding: dict[int, set[int]] = {v: set() for v in range(len(variables))}
+    for position, term in enumerate(terms):
+        reduced = []
+        for v in term:
+            if variables[v].levels is None:
+                reduced.append(False)
+                continue
+            rest = [holding[other] for other in term if other != v]
+            reduced.append(intercept and (not rest or bool(set.intersection(*rest))))
+            intercept = True
+        coded.append(Term(term, tuple(reduced)))
+        for v in term:
+            holding[v].add(position)
+    return tuple(coded)

@@ -1,0 +1,1 @@
+"""Reading pandas columns, and the verbs that prepare a frame."""

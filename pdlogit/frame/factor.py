@@ -1,0 +1,99 @@
+"""A factor: integer codes, and the labels that they stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    codes: Array  # Positions in `levels`, or -1 where the value is missing.
+    levels: tuple[Any, ...]
+    #: Where the order came from. Only "text" may be numbers in disguise.
+    origin: Literal["text", "values", "declared"] = "values"
+    reference: Any = None  # The level that a formula asked to put first.
+    contrast: Any = None  # One of formulaic's contrasts, in place of treatment coding.
+
+    @classmethod
+    def of_truths(cls, truths: Array, missing: Array | None = None) -> Factor:
+        codes = np.asarray(truths, dtype=bool).view(np.int8)
+        return cls(codes if missing is None else np.where(missing, np.int8(-1), codes), LOGICAL)
+
+    @property
+    def is_logical(self) -> bool:
+        return bool(self.levels) and all(isinstance(level, bool) for level in self.levels)
+
+    def lookup(self, values: Any, missing: Any) -> Array:
+        """For each row, the entry of `values` at its level."""
+        return np.append(values, missing)[self.codes]
+
+    def recoded(self, levels: Sequence[Any]) -> Factor:
+        """The same labels as codes of other levels. Labels that these lack become missing."""
+        levels = tuple(levels)
+        if levels == self.levels:
+            return self
+        position = {level: code for code, level in enumerate(levels)}
+        table = [*(position.get(level, -1) for level in self.levels), -1]
+        codes = np.array(table, dtype=np.min_scalar_type(-1 - len(levels)))
+        return replace(self, codes=codes.take(self.codes, mode="wrap"), levels=levels)
+
+    def counts(self) -> Array:
+        """The number of rows at each level."""
+        codes = self.codes if self.codes.min(initial=0) >= 0 else self.codes[self.codes >= 0]
+        return np.bincount(codes, minlength=len(self.levels))
+
+    def used(self) -> list[Any]:
+        """The levels that some row has."""
+        return [level for level, count in zip(self.levels, self.counts().tolist()) if count]
+
+
+LOGICAL = (False, True)
+
+#: What a column or an expression comes to. Rows run along the last axis.
+Values: TypeAlias = "Array | Factor"
+
+
+def dictionary_order(labels: Any) -> list[Any]:
+    """Numbers by size, then text without regard to case, then anything else."""
+
+    def key(label: Any) -> tuple[Any, ...]:
+        if isinstance(label, str):
+            return 1, label.casefold(), label
+        return (0, label) if isinstance(label, Real) else (2, type(label).__name__, label)
+
+    try:
+        return sorted(labels, key=key)
+    except TypeError:  # Objects that have no order of their own.
+        return sorted(labels, key=str)
+
+
+def merged_levels(left: Sequence[Any], right: Sequence[Any]) -> tuple[Any, ...]:
+    """The levels of two parts of one column."""
+    if not left or not right or left == right:
+        return tuple(left or right)
+    return tuple(dictionary_order({*left, *right}))
+
+
+def is_missing(values: Values) -> Array:
+    """For each row, whether a value is missing."""
+    if isinstance(values, Factor):
+        return values.codes < 0
+    gaps = np.isnan(values)
+    return gaps.any(axis=0) if gaps.ndim == 2 else gaps
+
+
+def is_clean(values: Values) -> bool:
+    """A quick proof that nothing is missing or infinite. False proves nothing."""
+    if isinstance(values, Factor):
+        return bool(values.codes.min(initial=0) >= 0)
+    if values.dtype.kind != "f":
+        return True
+    flat = values.reshape(-1)
+    return bool(np.isfinite(flat @ flat if flat.itemsize == 8 else flat.sum()))

@@ -1,0 +1,178 @@
+"""Tests between nested models: term by term, and between two fits."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pdlogit.design.arrow import Cholesky
+from pdlogit.design.basis import noise
+from pdlogit.design.block import Block
+from pdlogit.design.data import Data, each_block
+from pdlogit.design.rows import Rows
+from pdlogit.errors import GlmError
+from pdlogit.fitting.result import Result, Table
+from pdlogit.fitting.single import refit
+from pdlogit.formula.terms import Term
+from pdlogit.frame.factor import Array
+from pdlogit.inference.forms import wald_of
+from pdlogit.inference.profile import penalised_test
+from pdlogit.model.prepare import layout_of
+from pdlogit.solver.estimate import Estimate, solve
+from pdlogit.tables.distributions import deviance_test
+from pdlogit.tables.likelihood import log_likelihood, null_deviance
+
+_DEVIANCE_ONLY = 1e-5  # The deviance errs by the square of this.
+
+
+def compared(
+    larger: Result, chosen: Array, deviance: float, df: int, dispersion: float, spare: float
+) -> tuple[float, float]:
+    """Test that the chosen coefficients are zero, given the deviance without them."""
+    options = larger.model.options
+    if options.cov != "model":
+        statistic, _, p_value = wald_of(larger, chosen)
+        return (statistic, p_value) if df > 0 else (np.nan, np.nan)
+    change = deviance - larger.estimate.deviance
+    if options.method == "firth" and df > 0:
+        change = penalised_test(larger, chosen)
+    return deviance_test(
+        change, df, dispersion if larger.family.estimates_dispersion else None, spare
+    )
+
+
+def _smaller(result: Result, terms: tuple[Term, ...], purpose: str) -> tuple[float, int]:
+    """The deviance and rank with only some terms, on the same rows and starting from the fit."""
+    model, data = result.model, result.rows(purpose).data
+    layout, full = layout_of(model.variables, terms, data.size), result.estimate
+    if (
+        not any(term.variables for term in terms)
+        and layout.intercept == model.recipe.formula.intercept
+    ):
+        return null_deviance(result), int((result.term_of_coefficients() < 0).sum())
+    kept = np.isin(result.term_of_coefficients(), [-1, *map(model.terms.index, terms)])
+    start = None
+    if (
+        np.isfinite(full.reported).all()
+        and (~kept).sum() <= 100
+        and data.pilot(full.predictor.design) is None
+    ):
+        inverse = result.errors.inverse.to_user(full.predictor)
+        dropped = inverse.mapped(lambda matrix: matrix[np.flatnonzero(~kept)])
+        pull = np.linalg.lstsq(np.nan_to_num(dropped.matrix()), full.reported[~kept], None)[0]
+        start = (full.reported - np.nan_to_num(inverse.factor @ (dropped.factor.T @ pull)))[kept]
+    maximum = solve(layout, data, result.family, model.options.method, start, _DEVIANCE_ONLY)
+    run, basis = maximum.run, maximum.problem.likelihood.basis
+    aliased = maximum.problem.predictor.reported(basis.aliased, False)
+    is_plain = model.options.method == "mle" and not maximum.on_boundary
+    return max(2 * run.loss - is_plain * float(run.gradient @ run.step), 0.0), int((~aliased).sum())
+
+
+def _table(rows: list[tuple[Any, ...]]) -> Table:
+    names = ("term", "df", "residual_deviance", "statistic", "p_value")
+    return {name: [row[place] for row in rows] for place, name in enumerate(names)}
+
+
+def anova(result: Result) -> Table:
+    """Each term against the model of the terms before it."""
+    model, rows = result.model, []
+    first = int(model.recipe.formula.intercept)
+    before = _smaller(result, model.terms[:first], "anova")
+    needs_fit = model.options.cov != "model" or model.options.method == "firth"
+    for place in range(first, len(model.terms)):
+        terms, larger = model.terms[: place + 1], result
+        if place + 1 == len(model.terms) or needs_fit:
+            larger = result if place + 1 == len(model.terms) else refit(result, terms, "anova")
+            now = larger.estimate.deviance, larger.estimate.rank
+        else:
+            now = _smaller(result, terms, "anova")
+            larger = replace(result, estimate=replace(result.estimate, deviance=now[0]))
+        df, chosen = now[1] - before[1], larger.term_of_coefficients() == place
+        test = compared(larger, chosen, before[0], df, result.errors.dispersion, result.df_residual)
+        rows.append((terms[-1].name(model.variables), df, now[0], *test))
+        before = now
+    return _table(rows)
+
+
+def drop1(result: Result) -> Table:
+    """Each term that no interaction contains, against the model without it."""
+    model, rows = result.model, []
+    sets = [frozenset(term.variables) for term in model.terms]
+    interactions = [variables for variables in sets if len(variables) > 1]
+    spare = result.df_residual
+    dispersion = float(np.divide(result.estimate.deviance, spare))  # R's choice here.
+    for place, term in enumerate(model.terms):
+        if term.variables and not any(sets[place] < other for other in interactions):
+            deviance, rank = _smaller(
+                result, model.terms[:place] + model.terms[place + 1 :], "drop1"
+            )
+            df, chosen = result.estimate.rank - rank, result.term_of_coefficients() == place
+            test = compared(result, chosen, deviance, df, dispersion, spare)
+            rows.append((term.name(model.variables), df, deviance, *test))
+    return _table(rows)
+
+
+def lr_test(small: Result, large: Result) -> Table:
+    if small.estimate.rank > large.estimate.rank:
+        small, large = large, small
+    a, b = small.model.options, large.model.options
+    if a.cov != "model" or b.cov != "model":
+        raise GlmError("A likelihood-ratio test needs cov='model'. Use wald() or drop1().")
+    if "firth" in (a.method, b.method):
+        raise GlmError("Two Firth fits have different penalties. Use drop1() on the larger one.")
+    if (a.family, a.link) != (b.family, b.link):
+        raise GlmError(
+            f"A {a.family} ({a.link}) fit and a {b.family} ({b.link}) fit are not nested. "
+            "Compare their aic in glance()."
+        )
+    rows = [
+        r.model.rows(r.rows("lr_test").source.parts(()).whole("lr_test"), "fit", None)
+        for r in (small, large)
+    ]
+    if not _same_rows(*rows):
+        raise GlmError(
+            f"The fits do not use the same rows, response and weights ({small.nobs:,.0f} and "
+            f"{large.nobs:,.0f} rows). Fit both to one frame, after complete_cases()."
+        )
+    df = large.estimate.rank - small.estimate.rank
+    if not df or not _spans(large.estimate, rows[1], small.estimate, rows[0]):
+        raise GlmError(
+            "The fits are not nested: one must be a restriction of the other. "
+            "Compare their aic in glance()."
+        )
+    change = small.estimate.deviance - large.estimate.deviance
+    if hasattr(large.family, "theta"):  # Each has its own, so their deviances do not compare.
+        change = 2 * (log_likelihood(large) - log_likelihood(small))
+    dispersion = large.errors.dispersion if large.family.estimates_dispersion else None
+    statistic, p_value = deviance_test(change, df, dispersion, large.df_residual)
+    return {"statistic": [statistic], "df": [df], "p_value": [p_value]}
+
+
+def _same_rows(a: Rows, b: Rows) -> bool:
+    def used(rows: Rows) -> list[Any]:
+        return [rows.used(array) for array in (rows.y, rows.weight, rows.count)]
+
+    return a.size == b.size and all(map(np.array_equal, used(a), used(b)))
+
+
+def _spans(large: Estimate, rows: Rows, small: Estimate, small_rows: Rows) -> bool:
+    """Whether the larger model can make a random linear predictor of the smaller one."""
+    design, basis = small.predictor.design, small.likelihood.basis
+    mix = noise(design.size) / basis.spread * ~basis.held
+    target = np.concatenate(list(each_block(small_rows, design, lambda block: block.times(mix))))
+    for sign, side in ((1, small_rows), (-1, rows)):
+        if side.offset is not None:
+            target += sign * side.used(side.offset)
+    data, design = Data.of(rows.with_columns([target])), large.predictor.design
+
+    def sums(block: Block) -> Any:
+        return block.gram(None), block.pull(block.rows.columns[-1])
+
+    gram, pulled = data.total(design, sums)
+    coef = Cholesky(design.assemble(gram), large.likelihood.basis.held).solve(pulled)
+    left = data.total(
+        design, lambda block: ((block.rows.columns[-1] - block.times(coef)) ** 2).sum()
+    )
+    return bool(left <= 1e-12 * (target @ target))

@@ -1,0 +1,54 @@
+"""Limits on the size of a model, checked before anything of that size is built."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from pdlogit.errors import GlmError, shown
+from pdlogit.formula.terms import Term, Variable
+
+MAX_COEFFICIENTS = 8_000  # Besides those of the largest factor.
+MAX_PRODUCT = 100_000_000  # Of the largest factor's coefficients and the others.
+MAX_LEVELS = 2_000_000
+MAX_CONTRAST_LEVELS = 1_000
+
+
+def check_levels(name: str, levels: int, nobs: float) -> None:
+    if levels > 50 and levels > 0.9 * nobs:
+        raise GlmError(
+            f"{shown(name)} has {levels:,} levels in {nobs:,.0f} rows, so it is an id and not a "
+            "factor. Remove it from the formula, or convert it if it holds numbers or dates."
+        )
+
+
+def check_size(
+    terms: Sequence[Term], variables: Sequence[Variable], outputs: int, nobs: float
+) -> None:
+    sizes = [term.size(variables) for term in terms]
+
+    def is_eliminable(term: Term) -> bool:
+        coded = (variables[v] for v in term.variables)
+        return all(variable.levels is not None and variable.contrast is None for variable in coded)
+
+    candidates = [place for place, term in enumerate(terms) if is_eliminable(term)]
+    largest = max(candidates, key=sizes.__getitem__, default=None)
+    levels = 0 if largest is None else sizes[largest] * outputs
+    others = sum(sizes) * outputs - levels
+    is_mostly_empty = levels > max(MAX_COEFFICIENTS, nobs * outputs)
+    if (
+        others <= MAX_COEFFICIENTS
+        and levels * others <= MAX_PRODUCT
+        and not is_mostly_empty
+        and levels <= MAX_LEVELS
+    ):
+        return
+    culprits = sorted(range(len(terms)), key=lambda place: -sizes[place])[:2]
+    named = " and ".join(
+        f"{shown(terms[place].name(variables))} makes {sizes[place] * outputs:,}"
+        for place in culprits
+    )
+    raise GlmError(
+        f"The model has too many coefficients: {named}. The limits are {MAX_LEVELS:,} for the "
+        f"largest factor, and no more than the rows; {MAX_COEFFICIENTS:,} for all other terms; and "
+        f"{MAX_PRODUCT:,} for the product of the two. Remove id columns, or pool rare levels."
+    )

@@ -1,0 +1,155 @@
+"""A model: all that was settled on the fitted rows, and is replayed on any others."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pdlogit.design.rows import Rows
+from pdlogit.errors import GlmError, counted, listed, shown
+from pdlogit.formula.terms import Term, Variable
+from pdlogit.frame.columns import Columns, as_factor
+from pdlogit.frame.factor import Array, Factor, Values
+from pdlogit.frame.labels import numbers_as_text
+from pdlogit.model.options import Options
+from pdlogit.model.recipe import Purpose, Reading, Recipe
+from pdlogit.model.response import Response
+
+_WHOLE = 1e-3  # As in R, a count this near a whole number is one.
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    recipe: Recipe
+    response: Response
+    variables: tuple[Variable, ...]
+    terms: tuple[Term, ...]
+    weight_unit: float = 1.0  # Sampling weights are divided by their mean.
+
+    @property
+    def options(self) -> Options:
+        return self.recipe.options
+
+    @cached_property
+    def column_names(self) -> list[str]:
+        return [name for term in self.terms for name in term.column_names(self.variables)]
+
+    def rows(self, columns: Columns, purpose: Purpose, unseen: str | None) -> Rows:
+        """The usable rows of a frame. `unseen` is None for the fitted one, which is never refused."""
+        return self.encode(self.recipe.read(columns, purpose, unseen is not None), unseen)
+
+    def encode(self, reading: Reading, unseen: str | None) -> Rows:
+        given = reading.rows
+        rows = Rows.of_arrays(given.arrays(), given.size)
+        rows.index, lost = given.index, []
+        for place, (variable, factor) in enumerate(zip(self.variables, reading.factors)):
+            values = given.columns[place]
+            if factor is not None or variable.levels is not None:
+                values = values if factor is None else Factor(values, factor.levels)
+                rows.columns[place] = codes = encode(variable, values)
+                if variable.levels is not None and (factor is None or codes is not values.codes):
+                    lost += _unseen(variable.name, values, codes, given, unseen)
+        if given.y is not None:
+            factor = reading.factors[-1]
+            lost += self._respond(
+                rows, given.y if factor is None else Factor(given.y, factor.levels), unseen
+            )
+        if self.weight_unit != 1 and rows.weight is not None:
+            rows.weight = rows.weight / self.weight_unit
+        if lost:
+            rows = rows.only(np.flatnonzero(~np.logical_or.reduce(lost)))
+        return rows
+
+    def _respond(self, rows: Rows, values: Values, unseen: str | None) -> list[Array]:
+        response = self.response
+        if response.kind in ("number", "shares"):
+            rows.y = encode(Variable(self.recipe.formula.response), values)
+        elif isinstance(values, Factor) or response.kind == "outcomes":
+            rows.y = as_factor(values).recoded(response.labels).codes
+        elif any(isinstance(label, str) for label in response.labels):
+            rows.y = np.full(len(values), -1, np.int8)
+        else:
+            is_event = values == response.labels[1]
+            rows.y = is_event.view(np.int8) - (~is_event & (values != response.labels[0]))
+        assert rows.y is not None
+        if response.kind in ("number", "shares"):
+            return []
+        return _unseen(response.name, values, rows.y, rows, unseen)
+
+    def check(self, rows: Rows) -> Rows:
+        """Refuse responses and weights that the family cannot have given."""
+        options, name = self.options, shown(self.response.name)
+        family: Any = options.kind
+        used = rows.used
+
+        def refuse(bad: Array, values: Array, cause: str, remedy: str) -> None:
+            if bad.any():
+                examples = listed(np.unique(values[bad][:1000]).tolist(), 4)
+                raise GlmError(f"{cause} in {counted(bad.sum(), 'row')} ({examples}). {remedy}.")
+
+        if options.weight_type == "frequency" and rows.count is not None:
+            counts, cause = (
+                used(rows.count),
+                f"The frequencies {shown(options.weights)} are fractional",
+            )
+            refuse(_fractional(counts), counts, cause, "Use weight_type='sampling' or 'precision'")
+        if self.response.kind == "outcomes":
+            return rows
+        y, (low, high) = used(rows.y), (0, 1) if self.response.is_binary else family.mean_range
+        if self.response.kind != "binary" and low > -np.inf:
+            cause = f"The response {name} is outside the range of the {options.family} family"
+            bad = (y < low) | (y > high) if family.reaches_edges else y <= low
+            refuse(bad, y, cause, "Correct or drop those rows, or use another family")
+        if family.needs_whole_numbers and not self.response.is_binary:
+            remedy = "Use the quasipoisson family, or model the count with exposure="
+            refuse(_fractional(y), y, f"The response {name} is not a whole number", remedy)
+        elif (
+            family.needs_whole_numbers
+            and rows.weight is not None
+            and options.weight_type != "sampling"
+        ):
+            trials = used(rows.weight if rows.trials is None else rows.trials)
+            refuse(
+                _fractional(y * trials) | _fractional(trials),
+                np.where(_fractional(y * trials), y * trials, (1 - y) * trials),
+                f"The response {name} and its weights make fractional successes or failures",
+                "Use weight_type='sampling' for survey weights, or the quasibinomial family",
+            )
+        return rows
+
+
+def _fractional(values: Array) -> Array:
+    if values.dtype.kind != "f":
+        return np.zeros(1, bool)
+    nearest = np.rint(values)
+    return np.asarray(abs(values - nearest) > np.where(nearest == 0, 0, _WHOLE))
+
+
+def encode(variable: Variable, values: Values) -> Array:
+    """Values as the model holds them. A level that it never saw becomes -1."""
+    if variable.levels is not None:
+        return as_factor(values).recoded(variable.levels).codes
+    if not isinstance(values, Factor):
+        return values
+    if any(not isinstance(level, int | float) for level in values.levels):
+        raise numbers_as_text(variable.name, values.levels, factor_will_do=False)
+    return values.lookup(np.array(values.levels, np.float64), np.nan)
+
+
+def _unseen(name: str, values: Values, codes: Array, rows: Rows, unseen: str | None) -> list[Array]:
+    """Which of the rows in use have a level that the model never saw."""
+    codes = rows.used(codes)
+    if codes.min(initial=0) >= 0:
+        return []
+    if unseen == "refuse":
+        factor = as_factor(values)
+        strange = rows.used(factor.codes)[codes < 0]
+        raise GlmError(
+            f"{shown(name)} has levels that the fit never saw: "
+            f"{listed(Factor(strange, factor.levels).used())}. Correct them, refit with them, "
+            "or pass unseen='missing' to treat those rows as missing."
+        )
+    return [codes < 0]

@@ -1,0 +1,150 @@
+"""From a recipe and a frame to a model, its family, and the rows to fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from pdlogit.design.collapse import collapse
+from pdlogit.design.data import Data
+from pdlogit.design.layout import ABSORBED_COLUMNS, Layout
+from pdlogit.design.rows import Rows
+from pdlogit.errors import GlmError, counted, shown, suggestion
+from pdlogit.families import Family
+from pdlogit.families.links import LINKS
+from pdlogit.formula.expression import Expression
+from pdlogit.formula.terms import Term, Variable, code_terms
+from pdlogit.frame import verbs
+from pdlogit.frame.columns import Columns
+from pdlogit.frame.labels import near_duplicates, numbers_as_text, spells_numbers
+from pdlogit.frame.source import Source
+from pdlogit.model.census import Census, Levels
+from pdlogit.model.limits import MAX_CONTRAST_LEVELS, check_levels, check_size
+from pdlogit.model.model import Model
+from pdlogit.model.recipe import Reading, Recipe
+from pdlogit.model.response import interpret, outcome_code
+
+_SPELT_OUT = 3_000_000  # Rows times columns squared, below which factors are not worth coding.
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The frame of a fit, and those of its rows that were used."""
+
+    source: Source
+    data: Data
+    nobs: float
+    incomplete: int
+
+
+def prepare(
+    recipe: Recipe, source: Source, merge: bool = True
+) -> tuple[Model, Sample, list[Warning]]:
+    """With `merge`, identical rows become one."""
+    parts = source.parts(recipe.columns("fit"))
+    recipe = recipe.learned_from(parts)
+    readings = parts.map(partial(_read, recipe, merge))
+    census = readings.reduce(Census.of)
+    if not census.size:
+        raise _nothing_left(recipe, source, census)
+    formula, options = recipe.formula, recipe.options
+    may_be_constant = bool(recipe.offsets) or not formula.terms
+    response, notices = interpret(
+        formula.response.name, census.shapes[-1], options, may_be_constant
+    )
+    # Rows of grouped counts stand for more, so each may well have a level of its own.
+    units = max(census.nobs, census.weight) if response.kind != "shares" else float("inf")
+    variables = tuple(
+        _variable(e, shape, units) for e, shape in zip(recipe.predictors, census.shapes)
+    )
+    for variable in variables:
+        notices += near_duplicates(variable.name, variable.levels) if variable.levels else []
+    place = {expression: v for v, expression in enumerate(recipe.predictors)}
+    terms = [tuple(place[expression] for expression in term) for term in formula.terms]
+    coded = code_terms(terms, variables, formula.intercept)
+    outputs = len(response.labels) - 1 if options.family == "multinomial" else 1
+    check_size(coded, variables, outputs, census.nobs)
+    unit = census.weight / census.nobs if options.weight_type == "sampling" else 1.0
+    model = Model(recipe, response, variables, coded, unit)
+    data = Data(readings.map(partial(_finish, model)), census.size)
+    return model, Sample(source, data, census.nobs, census.incomplete), notices
+
+
+def _read(recipe: Recipe, merge: bool, columns: Columns) -> Reading:
+    reading = recipe.read(columns, "fit")
+    return replace(reading, rows=collapse(reading.rows)) if merge else reading
+
+
+def _finish(model: Model, reading: Reading) -> Rows:
+    return model.check(model.encode(reading, None))
+
+
+def _variable(expression: Expression, shape: Any, nobs: float) -> Variable:
+    if not isinstance(shape, Levels):
+        return Variable(expression, width=shape)
+    name, factor, levels = expression.name, shape.factor, shape.used
+    if factor.origin == "text" and spells_numbers(factor.levels, shape.counts):
+        raise numbers_as_text(name, levels)
+    if len(levels) == 1:
+        raise GlmError(
+            f"{shown(name)} has the one level {shown(levels[0])} in the rows that are used, so it "
+            "explains nothing. Remove it from the formula."
+        )
+    check_levels(name, len(levels), nobs)
+    if (first := factor.reference) is not None:
+        if first not in levels:
+            hint = suggestion(first, levels)
+            raise GlmError(f"In {name}: no row that is used has the level {shown(first)}. {hint}")
+        levels.insert(0, levels.pop(levels.index(first)))
+    if (contrast := factor.contrast) is None:
+        return Variable(expression, tuple(levels))
+    if len(levels) > MAX_CONTRAST_LEVELS:
+        raise GlmError(
+            f"{shown(name)} has {len(levels):,} levels, over the limit of {MAX_CONTRAST_LEVELS:,} "
+            "for contrasts. Use the default coding."
+        )
+    try:
+        coding = contrast.get_coding_matrix(levels)
+    except (TypeError, ValueError) as error:
+        raise GlmError(f"In {name}: the contrast does not suit the levels. {error}") from error
+    labels = (contrast.get_factor_format(levels).format(name="", field=f) for f in coding.columns)
+    return Variable(expression, tuple(levels), None, coding.to_numpy(float).T.copy(), tuple(labels))
+
+
+def _nothing_left(recipe: Recipe, source: Source, census: Census) -> GlmError:
+    if not census.incomplete:
+        return GlmError(
+            "There are no rows to fit, or none with a weight above zero. Check the frame."
+        )
+    table = verbs.missing(source, recipe.columns("fit"))
+    gaps = sorted(zip(table["n_missing"].tolist(), table["column"]), key=lambda pair: -pair[0])
+    causes = ", ".join(
+        f"{shown(name)} is missing in {counted(n, 'row')}" for n, name in gaps[:6] if n
+    )
+    return GlmError(
+        f"No complete row is left to fit: {causes}. Fill such columns, or leave them out."
+    )
+
+
+def family_of(model: Model) -> Family:
+    options, response = model.options, model.response
+    kind: Any = options.kind
+    link = LINKS[options.link]
+    family: Family
+    if options.family == "multinomial" and options.baseline is not None:
+        family = kind(link, len(response.labels), outcome_code(response, options.baseline))
+    elif response.kind == "outcomes":
+        family = kind(link, len(response.labels))
+    else:
+        family = (
+            kind(link, proportions=response.kind == "shares")
+            if kind.response == "binary"
+            else kind(link)
+        )
+    return family
+
+
+def layout_of(variables: tuple[Variable, ...], terms: tuple[Term, ...], rows: int) -> Layout:
+    columns = sum(term.size(variables) for term in terms)
+    return Layout(variables, terms, columns > ABSORBED_COLUMNS or rows * columns**2 > _SPELT_OUT)

@@ -1,0 +1,188 @@
+"""A formula and its options, and how they turn a frame's columns into rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from pdlogit.design.rows import Rows
+from pdlogit.errors import GlmError, counted, shown
+from pdlogit.formula.evaluate import Scope
+from pdlogit.formula.expression import Call, Expression, Name
+from pdlogit.formula.parse import Formula, parse
+from pdlogit.frame.columns import Columns, as_factor, check_names
+from pdlogit.frame.crosstab import read_weights
+from pdlogit.frame.factor import Array, Factor, Values, is_clean, is_missing
+from pdlogit.model.options import Options
+from pdlogit.runtime.parts import Parts
+from pdlogit.runtime.threads import spread
+
+#: Rows to "predict" need the predictors, rows to "judge" also the response and any weights, and
+#: rows to "fit" also the clusters and a weight above zero.
+Purpose = Literal["predict", "judge", "fit"]
+
+
+@dataclass(eq=False)
+class Reading:
+    """A frame's usable rows, with factors still coded by the frame's own levels."""
+
+    rows: Rows
+    factors: list[Factor | None]  # For each variable, and last for the response.
+    incomplete: int
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    text: str
+    formula: Formula
+    options: Options
+    scope: Scope
+
+    @classmethod
+    def of(cls, text: str, options: Options, context: Any, names: pd.Index) -> Recipe:
+        taken = options.columns
+        formula = parse(text, (name for name in names if name not in taken))
+        recipe = cls(text, formula, options, Scope())
+        recipe = cls(text, formula, options, Scope.of(recipe.expressions, context, names))
+        check_names(names, recipe.columns("fit"))
+        if options.family == "multinomial" and recipe.offsets:
+            raise GlmError("A multinomial fit has no one predictor to offset. Remove the offset.")
+        if options.family == "ordinal" and not formula.intercept:
+            raise GlmError("The cutpoints are an ordinal fit's intercepts. Remove the 0 or -1.")
+        return recipe
+
+    @cached_property
+    def predictors(self) -> list[Expression]:
+        return list(dict.fromkeys(variable for term in self.formula.terms for variable in term))
+
+    @cached_property
+    def offsets(self) -> list[Expression]:
+        offsets = list(self.formula.offsets)
+        if (name := self.options.offset) is not None:
+            offsets.append(Expression(Call("offset", (Name(name),)), f"offset({name})"))
+        if (name := self.options.exposure) is not None:
+            offsets.append(Expression(Call("log", (Name(name),)), f"log({name})"))
+        return offsets
+
+    @property
+    def expressions(self) -> list[Expression]:
+        return [self.formula.response, *self.predictors, *self.offsets]
+
+    def columns(self, purpose: Purpose) -> list[Any]:
+        expressions = self.expressions[purpose == "predict" :]
+        names = [name for expression in expressions for name in self.scope.columns(expression)]
+        if purpose != "predict" and self.options.weights is not None:
+            names.append(self.options.weights)
+        return list(dict.fromkeys(names + list(self.options.cluster * (purpose == "fit"))))
+
+    @property
+    def learns(self) -> bool:
+        return any(self.scope.learners(expression) for expression in self.expressions)
+
+    def learned_from(self, parts: Parts[Columns]) -> Recipe:
+        if not self.learns:
+            return self
+        scope = Scope(self.scope.constants, self.scope.functions)
+        for expression in self.expressions:
+            scope.learn(expression, parts, self._repeats)
+        return Recipe(self.text, self.formula, self.options, scope)
+
+    def _repeats(self, columns: Columns) -> Array | None:
+        """How often each row counts in what a term learns."""
+        if self.options.weights is None:
+            return None
+        weights = read_weights(columns, self.options.weights)
+        return weights if self.options.weight_type == "frequency" else (weights != 0) * 1.0
+
+    def read(self, columns: Columns, purpose: Purpose, strict: bool = True) -> Reading:
+        """Unless `strict`, a row with an impossible value is left out, and not refused."""
+        options, count = self.options, len(self.predictors)
+        expressions = [*self.predictors, *self.offsets]
+        if purpose != "predict":
+            expressions.append(self.formula.response)
+        values = [self.scope.evaluate(expression, columns) for expression in expressions]
+        weights = None
+        if (
+            purpose != "predict"
+            and options.weights is not None
+            and options.weights in columns.frame
+        ):
+            weights = read_weights(columns, options.weights)
+        gaps = [] if weights is None else [np.isnan(weights)]
+        gaps += [is_missing(columns.labels(name)) for name in options.cluster if purpose == "fit"]
+        faults = []
+        for expression, value, clean in zip(
+            expressions, values, spread(is_clean, values, columns.size > 200_000)
+        ):
+            if not clean:
+                gap, fault = self._gaps(expression, value, columns)
+                gaps.append(gap)
+                faults.append((expression, fault))
+        unusable = reduce(np.logical_or, gaps) if gaps else np.False_
+        incomplete = int(np.count_nonzero(unusable))
+        rows = Rows([v.codes if isinstance(v, Factor) else v for v in values[:count]], columns.size)
+        factors = [value if isinstance(value, Factor) else None for value in values[:count]]
+        rows.offset = self.offset(values[count : count + len(self.offsets)])
+        if options.weight_type == "frequency":
+            rows.count = weights
+        else:
+            rows.weight = weights
+        response = None if purpose == "predict" else self._respond(rows, values[-1], unusable)
+        if purpose == "fit":
+            for weight in (rows.weight, rows.count):
+                unusable = unusable if weight is None else unusable | (weight == 0)
+        for expression, fault in faults:
+            if strict and (number := np.count_nonzero(fault & ~unusable)):
+                raise GlmError(
+                    f"{expression.name} is infinite or undefined in {counted(number, 'row')} "
+                    "where values were present. Drop or correct those rows, or change the term."
+                )
+        unusable = reduce(np.logical_or, [fault for _, fault in faults], unusable)
+        if unusable.any():
+            rows = rows.only(np.flatnonzero(~unusable))
+        return Reading(rows, [*factors, response], incomplete)
+
+    def _gaps(self, expression: Expression, value: Values, columns: Columns) -> tuple[Array, Array]:
+        """Where a value is missing because a column is, and where it is impossible."""
+        gaps = bad = is_missing(value)
+        if not isinstance(value, Factor):
+            bad = np.atleast_2d(~np.isfinite(value)).any(axis=0)
+        if not isinstance(expression.tree, Name):
+            sources = [is_missing(columns[name]) for name in self.scope.columns(expression)]
+            gaps = gaps & reduce(np.logical_or, sources, np.False_)
+        return gaps, bad & ~gaps
+
+    def offset(self, values: list[Values]) -> Array | None:
+        if not values:
+            return None
+        total: Any = sum(np.asarray(value, np.float64) for value in values)
+        if total.ndim != 1:
+            raise GlmError("An offset is one column of numbers. Add several with +.")
+        return np.asarray(total)
+
+    def _respond(self, rows: Rows, value: Values, unusable: Any) -> Factor | None:
+        """Put the response in the rows. Returns it if it is a factor."""
+        name = shown(self.formula.response.name)
+        if isinstance(value, Factor) or value.ndim == 1:
+            is_outcomes = self.options.kind.response in ("outcomes", "ordered")
+            value = as_factor(value) if is_outcomes else value
+            rows.y = value.codes if isinstance(value, Factor) else value
+            return value if isinstance(value, Factor) else None
+        if len(value) != 2 or not self.options.binary:
+            raise GlmError(
+                f"The response {name} has several columns, and only a binomial "
+                "cbind(successes, failures) may. Fit one column at a time."
+            )
+        if number := np.count_nonzero((value < 0).any(axis=0) & ~unusable):
+            raise GlmError(
+                f"The response {name} has a negative count in {counted(number, 'row')}. "
+                "Its columns are the successes and the failures: correct those rows."
+            )
+        rows.trials = trials = value[0] + value[1]
+        rows.y = value[0] / np.where(trials == 0, 1, trials)
+        rows.weight = trials if rows.weight is None else rows.weight * trials
+        return None

@@ -1,0 +1,1 @@
+"""A fit as text, as HTML and as pictures."""

@@ -1,0 +1,1 @@
+"""Where sums are computed: threads and partitions."""

@@ -1,0 +1,1 @@
+"""The Newton loop, and what wraps it. Nothing here sees pandas."""

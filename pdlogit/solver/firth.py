@@ -1,0 +1,60 @@
+"""Firth's penalty, half the log determinant of the information, which keeps estimates finite."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from pdlogit.design.arrow import Cholesky
+from pdlogit.design.block import Block
+from pdlogit.design.covariance import Covariance
+from pdlogit.errors import ConvergenceError
+from pdlogit.frame.factor import Array
+from pdlogit.solver.maximise import Maximum
+from pdlogit.solver.newton import Point, newton
+from pdlogit.solver.problem import Problem
+
+TOLERANCE = 1e-9  # The curvature is not exact, so the last step does not square the error.
+
+
+class Penalised:
+    """An objective of two passes: the information, and then the leverages under it."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.size = problem, problem.size
+
+    def __call__(self, coef: Array, curvature: bool) -> Point:
+        problem, likelihood = self.problem, self.problem.likelihood
+        plain = problem(coef, True)
+        if not np.isfinite(plain.loss) or not plain.curvature.is_full_rank:
+            return plain._replace(loss=np.inf)
+        inverse, family = Covariance.inverse_of(plain.curvature), likelihood.family
+
+        def penalty(block: Block) -> tuple[Array, Any]:
+            eta = likelihood.eta(block, coef)
+            mu, unit_weight = family.mean(eta), family.information(block.y, eta)
+            weight = block.weighted(unit_weight)
+            leverage = weight * inverse.of_rows(likelihood.predictor, block)
+            # The penalty acts as extra data: half a success, and for a logit half a failure.
+            extra = leverage * unit_weight * (family.link.name == "logit")
+            gram = block.gram(weight + extra) if curvature or problem.is_small else None
+            return block.pull(leverage * family.link.bend(eta, mu) / 2), gram
+
+        pull, gram = problem.total(penalty, inverse.factor.shape[1])
+        steps = None if gram is None else Cholesky(problem.design.assemble(gram), likelihood.held)
+        loss = plain.loss - plain.curvature.log_determinant() / 2
+        return Point(loss, plain.gradient + pull, steps, plain.worst)
+
+
+def maximise_penalised(problem: Problem, start: Array | None = None) -> Maximum:
+    starts = chain([] if start is None else [start], problem.cold_starts())
+    run = newton(Penalised(problem), starts, tolerance=TOLERANCE, final_curvature=False)
+    if not run.converged:
+        raise ConvergenceError(
+            "Firth's fit did not converge. Use fewer terms, or pool rare levels."
+        )
+    plain = problem(run.coef, True)
+    run.loss, run.curvature = plain.loss, plain.curvature
+    return Maximum(problem, run)

@@ -1,0 +1,113 @@
+"""The maximum of a likelihood, or its limit. This wraps the Newton loop.
+
+A run that converges with full, well-conditioned curvature proves that there is no separation,
+so an ordinary fit pays nothing for the check. Only a run that stalls sets off a search.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from pdlogit.design.basis import WEAK, conditioned
+from pdlogit.design.block import Block
+from pdlogit.errors import ConvergenceError
+from pdlogit.frame.factor import Array
+from pdlogit.solver.newton import MAX_ITERATIONS, TOLERANCE, Run, newton
+from pdlogit.solver.problem import Problem
+from pdlogit.solver.separation import Separation
+
+_PILOT_TOLERANCE = 1e-2  # Less than the error that sampling brings.
+_QUICK_SEARCH = 60  # With this few coefficients, a search of all directions costs little.
+
+
+@dataclass(eq=False)
+class Maximum:
+    problem: Problem  # With the limit, and the family's final parameters.
+    run: Run
+    separation: Separation | None = None
+    on_boundary: bool = False
+
+
+def maximise(problem: Problem, start: Array | None = None, tolerance: float = TOLERANCE) -> Maximum:
+    """A looser `tolerance` is for when the deviance is wanted, and not the curvature."""
+    is_pilot, exact = problem.share < 1, tolerance <= TOLERANCE
+    separation, start, curvature = _warm_start(problem, start)
+    history: list[tuple[Any, float]] = []
+    searched_all, rebased = not problem.family.can_separate, 0
+    for attempt in range(12):
+        problem = separation.limited
+        starts: Iterable[Array] = problem.cold_starts()
+        run = newton(
+            problem,
+            starts if start is None else chain([separation.finite_part(start)], starts),
+            curvature,
+            tolerance=tolerance,
+            patience=MAX_ITERATIONS if searched_all else 3 + attempt,
+            final_curvature=exact and problem.family.is_canonical,
+        )
+        run.history = history = history + run.history
+        start, curvature = run.coef, None
+        is_regular = run.converged and run.curvature.is_full_rank
+        is_weak = run.curvature.weakest < WEAK / 100 or not run.curvature.is_full_rank
+        if is_regular and (not is_weak or is_pilot or rebased > 1):
+            if exact and len(separation.span) > 1:
+                separation = separation.widened()
+            return Maximum(separation.limited, run, separation)
+        if not is_regular and problem.family.can_separate:
+            found = separation.where_moving(run)
+            few = len(start) <= _QUICK_SEARCH
+            if found is separation and not searched_all and attempt >= (1 if few else 3):
+                found, searched_all = separation.anywhere(run.step), True
+            if found is not separation:
+                separation = found
+                continue
+        if is_weak and not is_pilot and rebased < 2 and (searched_all or run.converged):
+            rebased += 1
+            separation, start = _rebase(separation, run.coef)
+            searched_all = not problem.family.can_separate
+        elif searched_all and len(run.history) >= MAX_ITERATIONS:
+            break
+    raise ConvergenceError(
+        f"The {problem.family.name} fit with the {problem.family.link.name} link did not converge "
+        f"in {len(history)} iterations: its likelihood may have no maximum. Try another link, "
+        "fewer terms, or pooling rare levels."
+    )
+
+
+def _warm_start(problem: Problem, start: Array | None) -> tuple[Separation, Array | None, Any]:
+    """Fit a sample first. What is not separated in a sample is not separated in all the rows."""
+    separation = Separation.of_levels(problem)
+    sample = problem.data.pilot(problem.design)
+    if sample is None or problem.family.is_quadratic or start is not None:
+        return separation, start, None
+    pilot = Problem(problem.likelihood, sample, problem.share * sample.size / problem.data.size)
+    try:
+        found = maximise(pilot, None, _PILOT_TOLERANCE)
+    except ConvergenceError:
+        return separation, None, None
+    if found.separation is not None and (cone := found.separation.cone) is not None:
+        return separation.within(cone.span, cone.direction), found.run.coef, None
+    trusted = not len(problem.design.local) and sample.size > 100 * len(problem.design.rest)
+    return separation, found.run.coef, found.run.curvature if trusted else None
+
+
+def _rebase(separation: Separation, coef: Array) -> tuple[Separation, Array]:
+    """Condition the basis under the weights of the fit, which a steep curve makes very uneven."""
+    problem, likelihood = separation.problem, separation.limited.likelihood
+
+    def weight(block: Block) -> Array:
+        weight = likelihood.predictor.row_weight(likelihood.information(block, coef))
+        separated = np.isinf(np.atleast_2d(likelihood.eta(block, coef))).any(axis=0)
+        return np.asarray(abs(weight) + block.weighted(separated * 0.1))
+
+    basis = conditioned(likelihood.basis, problem.data, weight)
+    if basis is likelihood.basis:
+        return separation, coef
+    rebased = problem.with_(basis=basis)
+    start = rebased.predictor.from_user(problem.predictor.to_user(coef))
+    return replace(separation, problem=rebased, cone=None), start

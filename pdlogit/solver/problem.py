@@ -1,0 +1,204 @@
+"""A likelihood to maximise: rows, a basis for their columns, and a family."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pdlogit.design.arrow import Arrow, Cholesky
+from pdlogit.design.basis import Basis
+from pdlogit.design.block import Block
+from pdlogit.design.data import Data
+from pdlogit.design.predictors import Predictor
+from pdlogit.families.family import Family
+from pdlogit.frame.factor import Array
+from pdlogit.runtime.parts import add
+from pdlogit.solver.newton import Point
+
+R = TypeVar("R")
+
+_CHEAP = 20_000  # With fewer cells than this, curvature adds little to the cost of a pass.
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
+    """The far end of a direction along which the likelihood rises for ever."""
+
+    direction: Array  # Opens each separated margin by 1 or more, and leaves the others at 0.
+    tolerance: float  # A smaller drift along it is rounding.
+    held: Array  # Enough coefficients to fix what the remaining rows leave free.
+    probe: Array  # A random mix of what they leave free.
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """How coefficients score rows. Passes close over this, so that no data travels with them."""
+
+    basis: Basis
+    family: Family
+    limit: Limit | None = None
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return self.family.predictor(self.basis.design)
+
+    @cached_property
+    def held(self) -> Array:
+        held = self.predictor.held(self.basis.held)
+        return held if self.limit is None else held | self.limit.held
+
+    def eta(self, block: Block, coef: Array) -> Array:
+        """The linear predictors, which are infinite where a limit makes them so."""
+        eta = self.predictor.eta(block, coef)
+        if block.rows.offset is not None:
+            eta = self.predictor.shifted(eta, block.rows.offset)
+        if self.limit is None:
+            return eta
+        drift = self.predictor.eta(block, self.limit.direction)
+        return self.family.limit(eta, drift, self.limit.tolerance)
+
+    def finite_eta(self, block: Block, coef: Array) -> Array:
+        eta = self.eta(block, coef)
+        return eta if self.limit is None else self.family.finite(eta)
+
+    def sums(self, block: Block, coef: Array, curvature: bool) -> tuple[Any, ...]:
+        """The block function: loss, gradient, information and the worst row's loss."""
+        loss, score, weight = self.family.evaluate(block.y, self.finite_eta(block, coef), curvature)
+        return (
+            block.total(loss),
+            self.predictor.pull(block, block.weighted(score)),
+            self.predictor.gram(block, block.weighted(weight)) if curvature else None,
+            loss.max(initial=0) if self.family.is_discrete_choice else 0.0,
+        )
+
+    def information(self, block: Block, coef: Array) -> Array:
+        return block.weighted(self.family.information(block.y, self.finite_eta(block, coef)))
+
+
+def _add_sums(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+    return *add(left[:3], right[:3]), max(left[3], right[3])
+
+
+class Problem:
+    """The objective of an ordinary fit."""
+
+    def __init__(self, likelihood: Likelihood, data: Data, share: float = 1.0) -> None:
+        """`share` is below 1 when the data is a sample, which then stands in for all the rows."""
+        self.likelihood, self.data, self.share = likelihood, data, share
+        self.family, self.predictor = likelihood.family, likelihood.predictor
+        self.design = self.predictor.design
+        self.is_small = data.size * self.design.size < _CHEAP
+        self._constant: Cholesky | None = None
+
+    def with_(self, **changes: Any) -> Problem:
+        """The same rows under another basis, family or limit."""
+        now = self.likelihood
+        fields = {"basis": now.basis, "family": now.family, "limit": now.limit} | changes
+        return Problem(Likelihood(**fields), self.data, self.share)
+
+    def total(self, function: Callable[[Block], R], width: int = 0, combine: Any = add) -> R:
+        width += self.predictor.width * self.predictor.outputs
+        return self.data.total(self.design, function, width, combine)
+
+    def gram(self, weight: Callable[[Block], Array], width: int = 0) -> Arrow:
+        predictor = self.predictor
+        return predictor.assemble(
+            self.total(lambda block: predictor.gram(block, weight(block)), width)
+        )
+
+    def __call__(self, coef: Array, curvature: bool) -> Point:
+        likelihood = self.likelihood
+        curvature = curvature or self.is_small or not self.data.parts.in_memory
+        curvature = curvature and self._constant is None
+        loss, gradient, sums, worst = self.total(
+            lambda block: likelihood.sums(block, coef, curvature), 0, _add_sums
+        )
+        if self.share < 1:
+            local = self.predictor.local
+            loss += 0.5 * self._ridge * (coef[local] ** 2).sum()
+            gradient[local] -= self._ridge * coef[local]
+            loss, gradient = loss / self.share, gradient / self.share
+        if not curvature or not np.isfinite(loss):
+            return Point(loss, gradient, self._constant, worst)
+        cholesky = self._factorise(self.predictor.assemble(sums))
+        if not cholesky.is_full_rank and not self.family.is_canonical:
+            cholesky = self.information(coef)  # The observed one need not be positive definite.
+        if self.family.is_quadratic:
+            self._constant = cholesky
+        return Point(loss, gradient, cholesky, worst)
+
+    def information(self, coef: Array) -> Cholesky:
+        """The information that standard errors come from."""
+        likelihood = self.likelihood
+        return self._factorise(self.gram(lambda block: likelihood.information(block, coef)))
+
+    def _factorise(self, arrow: Arrow) -> Cholesky:
+        if self.share < 1:
+            if arrow.blocks is not None:
+                arrow.blocks = (
+                    arrow.blocks + self._ridge * np.eye(arrow.local.shape[1])
+                ) / self.share
+                arrow.border = arrow.border / self.share
+            arrow.core = arrow.core / self.share
+        return Cholesky(arrow, self.likelihood.held)
+
+    @cached_property
+    def _ridge(self) -> float:
+        """A sample has few rows of a rare level, so its levels are shrunk as by a few more."""
+        if not len(self.design.local):
+            return 0.0
+        likelihood, coef = self.likelihood, next(self.cold_starts())
+        weigh = likelihood.predictor.row_weight
+        information = self.total(lambda block: weigh(likelihood.information(block, coef)).sum())
+        return 3 * float(information) / self.data.size
+
+    @cached_property
+    def moments(self) -> Array:
+        """The family's moments of a sample. They are for starts and scales only."""
+        family, data = self.family, self.data.pilot(self.design) or self.data
+        return data.total(self.design, lambda block: family.moments(block.y, block.w))
+
+    @cached_property
+    def scale(self) -> Array:
+        """How far a unit of each coefficient moves a typical linear predictor."""
+        spread = self.predictor.per_coefficient(self.likelihood.basis.spread, 1.0)
+        return spread if self.family.link.limits else spread / self.family.unit(self.moments)
+
+    def size(self, step: Array, coef: Array) -> float:
+        return float((abs(step) / (1 / self.scale + 1e-3 * abs(coef))).max(initial=0))
+
+    def cold_starts(self) -> Iterator[Array]:
+        """The null model, and then others that an offset or a bounded mean may allow."""
+        design, predictor = self.design, self.predictor
+        data = self.data.pilot(design) or self.data
+        if design.layout.intercept:
+            ones = design.from_user(np.eye(1, design.layout.size)[0])
+        else:
+            gram, sums = data.total(
+                design, lambda b: (b.gram(b.w), b.pull(b.weighted(np.ones(b.size))))
+            )
+            ones = Cholesky(design.assemble(gram), self.likelihood.basis.held).solve(sums)
+        eta = self.family.null_eta(self.moments, safe=True)
+        offsets = data.glimpse(design).offset
+        yield predictor.constant(
+            ones, eta if offsets is None else predictor.shifted(eta, -offsets.mean())
+        )
+        if offsets is not None:
+            low, high = self.data.total(
+                design, _offset_range, 0, lambda a, b: (min(a[0], b[0]), max(a[1], b[1]))
+            )
+            for shift in (low, high, (low + high) / 2):
+                yield predictor.constant(ones, predictor.shifted(eta, -shift))
+            if np.isfinite(middle := np.mean(self.family.eta_range)):
+                yield predictor.constant(ones, middle - (low + high) / 2)
+        for share in (0.5, 0.1, 1e-3, 0):
+            yield predictor.constant(ones, share * eta)
+
+
+def _offset_range(block: Block) -> tuple[Any, Any]:
+    offset: Any = block.rows.offset
+    return offset.min(initial=np.inf), offset.max(initial=-np.inf)

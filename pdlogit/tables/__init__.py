@@ -1,0 +1,1 @@
+"""Tables that describe a fit: by coefficient, by model and by row."""
