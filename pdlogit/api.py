@@ -113,6 +113,6 @@ def _estimates(name: str, given: Any) -> pd.DataFrame:
 
 def load(path: str | PathLike[str]) -> Fit:
     """Open a fit that `save` wrote."""
-    from pdlogit.storage import read
+    from pdlogit.storage.files import read
 
     return Fit(read(path))

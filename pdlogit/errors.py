@@ -63,7 +63,7 @@ def listed(values: Collection[Any], most: int = 6) -> str:
     return text if len(values) <= most else f"{text} and {len(values) - most:,} more"
 
 
-def counted(count: float, noun: str) -> str:
+def counted(count: Any, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 

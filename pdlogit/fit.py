@@ -110,7 +110,9 @@ class Fit:
         """Which columns cost the fit its incomplete rows."""
         groups = self._results.groups
         return pd.DataFrame(
-            glance.dropped(self._results.first) if groups is None else groups.dropped
+            glance.dropped(self._results.first)
+            if groups is None
+            else glance.dropped_by_group(groups)
         )
 
     @numerical
@@ -161,7 +163,7 @@ class Fit:
         """Each row's mean, with a confidence interval."""
         fraction("conf_level", conf_level)
         function = partial(predictions.interval, conf_level=conf_level)
-        return self._by_row(function, _long_frame, data, unseen, "predict_interval")
+        return self._by_row(function, _intervals, data, unseen, "predict_interval")
 
     @numerical
     def residuals(self, *, type: str = "deviance") -> Any:
@@ -324,7 +326,7 @@ class Fit:
     @numerical
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fit as JSON, with no rows and no code."""
-        from pdlogit.storage import write
+        from pdlogit.storage.files import write
 
         write(self._results, path)
 
@@ -339,21 +341,18 @@ def _frame(table: Table, columns: Columns) -> pd.DataFrame:
     return pd.DataFrame(table, columns.frame.index, copy=False)
 
 
+def _intervals(table: Table, columns: Columns) -> pd.DataFrame:
+    frame = _frame(table, columns)
+    if frame.columns.nlevels > 1:
+        frame.columns.names = [None, "outcome"]
+    return frame
+
+
 def _series_or_frame(table: Table, columns: Columns) -> Any:
     if len(table) > 1:
         return _frame(table, columns)
     ((name, values),) = table.items()
     return pd.Series(values, columns.frame.index, name=name, copy=False)
-
-
-def _long_frame(table: Table, columns: Columns) -> pd.DataFrame:
-    """For several outcomes, the frame's rows once for each."""
-    if "estimate" in table:
-        return _frame(table, columns)
-    parts: dict[Any, Table] = {}
-    for (outcome, name), values in table.items():
-        parts.setdefault(outcome, {"outcome": [outcome] * columns.size})[name] = values
-    return pd.concat([_frame(part, columns) for part in parts.values()])
 
 
 def _widened(prefix: str, table: Table, columns: Columns) -> pd.DataFrame:

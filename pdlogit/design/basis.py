@@ -108,7 +108,10 @@ def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
     for piece, value in zip(design.layout.coded, block.values):
         if value is not None and value.any():
             spread[piece.columns] = np.median(abs(value[value != 0].astype(np.float64)))
-    spread[spread == 0] = 1
+    # Round numbers subtract exactly, and a saved fit then holds no row's value.
+    spread = np.ldexp(0.5, np.frexp(spread + (spread == 0))[1])
+    grain = spread[design.dense_columns] / 16
+    median = np.where(typical > 0, np.rint(median / grain) * grain, median)
     if (
         not design.layers
         and not 1 / _EXTREME < spread.min(initial=1) <= spread.max(initial=1) < _EXTREME

@@ -80,6 +80,7 @@ class Block:
 
     def gram(self, weight: Array | None) -> list[Any]:
         """The sums that X'WX is made of. `Design.assemble` puts them in place."""
+        sums: list[Any]
         if weight is None:
             sums, weight = [self.dense @ self.dense.T], np.ones(self.size)
         elif weight.min(initial=0) >= 0:  # BLAS halves the work of a matrix times itself.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -90,13 +90,13 @@ def _digit(column: Array) -> _Digit:
         low, high = int(column.min()), int(column.max())
         if high - low < 1 << 16 and abs(low) < 1 << 30:
             return _Digit(column, low, high - low + 1)
-    codes, distinct = pd.factorize(column, size_hint=1024)  # type: ignore[call-overload, unused-ignore]
+    codes, distinct = pd.factorize(column, size_hint=1024)
     return _Digit(codes, 0, len(distinct))
 
 
 def _tabulate(rows: Rows, digits: list[_Digit], cells: int) -> Rows:
     """With few possible rows, count them all, and read each one's values off its position."""
-    kind = np.uint16 if cells <= 1 << 16 else np.uint32  # Sums wrap around, and end in range.
+    kind: Any = np.uint16 if cells <= 1 << 16 else np.uint32  # Sums wrap around, and end in range.
     modulus = int(np.iinfo(kind).max) + 1
     least = reduce(lambda key, digit: key * digit.base + digit.low, digits, 0)
     step = max(_CHUNK, cells)

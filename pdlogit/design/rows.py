@@ -44,7 +44,7 @@ class Rows:
     def total_weight(self) -> Array | None:
         """Prior weight times count for the rows in use, or None where both are 1."""
         weight, count = self.used(self.weight), self.used(self.count)
-        return count if weight is None else weight if count is None else weight * count  # type: ignore[no-any-return]
+        return count if weight is None else weight if count is None else weight * count
 
     def part(self, start: int, stop: int) -> Rows:
         stop = min(stop, self.size)

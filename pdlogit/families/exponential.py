@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from pdlogit.families.family import Family
+from pdlogit.families.family import Family, ResponseKind
 from pdlogit.frame.factor import Array
 
 _TINY = 1e-300
@@ -22,7 +22,7 @@ class Exponential(Family):
     #: Keeps responses this far inside the edges that the mean can reach: a barrier against them.
     smoothing: float = 0.0
 
-    response = "number"
+    response: ClassVar[ResponseKind] = "number"
     mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     reaches_edges: ClassVar[bool] = True  # Whether a response may lie on an end of that range.
     needs_whole_numbers: ClassVar[bool] = False

@@ -135,7 +135,8 @@ class Collection:
         with np.errstate(all="ignore"):
             if self.groups is None:
                 return finish(function(self.first, columns, unseen), columns)
-            members, table = self.groups.members(columns, unseen), {}
+            members = self.groups.members(columns, unseen)
+            table: dict[Any, list[Any]] = {}
             present = [group for group in self.fitted if len(members[group])] or [min(self.fitted)]
             for group in present:
                 for name, values in function(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,8 @@ from pdlogit.design.data import Data
 from pdlogit.design.design import Design
 from pdlogit.design.layout import Layout
 from pdlogit.errors import GlmError, GlmWarning, counted, listed, shown
-from pdlogit.fitting.result import Result, Table
+from pdlogit.fitting.result import Result
 from pdlogit.fitting.single import errors_of, fit_one
-from pdlogit.frame import verbs
 from pdlogit.frame.columns import Columns, Subset
 from pdlogit.frame.factor import Array, Factor
 from pdlogit.frame.source import Source
@@ -35,12 +34,16 @@ _BATCH_ROWS, _BATCH_COLUMNS = 1 << 15, 30
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    names: tuple[Any, ...]
+    recipe: Recipe
     keys: list[Factor]  # For each key column, its value in each group.
     outcomes: list[Result | str]  # Each group's fit, or why it has none.
     keyless: int  # Rows with a missing key.
-    dropped: Table  # The gaps in the whole frame, keys included.
     source: Source | None = None
+    memory: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def names(self) -> tuple[Any, ...]:
+        return self.recipe.options.by
 
     def key(self, group: int) -> tuple[Any, ...]:
         return tuple(key.levels[key.codes[group]] for key in self.keys)
@@ -77,8 +80,7 @@ def fit_groups(recipe: Recipe, source: Source, progress: bool) -> tuple[Groups, 
         )
     members = _split(codes, count)
     outcomes: list[Any] = [None] * count
-    dropped = verbs.missing(source, [*recipe.columns("fit"), *names])
-    groups = Groups(names, keys, outcomes, int(np.count_nonzero(codes < 0)), dropped, source)
+    groups = Groups(recipe, keys, outcomes, int(np.count_nonzero(codes < 0)), source)
     notices: dict[type, list[tuple[int | None, Warning]]] = {}
     with Progress(progress, "groups", count):
         for group, result, found in _together(recipe, columns, codes, members):
@@ -136,7 +138,7 @@ def _together(
     layout, rows = Layout(model.variables, model.terms, coded=False), pooled.data.parts.whole("by=")
     used = members if rows.index is None else _split(codes[rows.index], len(members))
     sizes = np.array([len(positions) for positions in used])
-    complete = sizes
+    complete = sizes.tolist()
     if rows.index is not None:  # Rows of zero weight are not used, but neither are they incomplete.
         skipped = np.ones(columns.size, bool)
         skipped[rows.index] = False

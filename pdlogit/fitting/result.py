@@ -20,6 +20,7 @@ from pdlogit.solver.estimate import Estimate
 from pdlogit.solver.problem import Problem
 from pdlogit.solver.separation import Separation
 
+T = TypeVar("T")
 R = TypeVar("R")
 
 #: Columns by name. Tables become DataFrames only at the very end, once for all groups.
@@ -124,9 +125,11 @@ class Result:
         return [name for name in names if name in source.names or name != weights]
 
 
-def remembered(function: Callable[[Result], R]) -> Callable[[Result], R]:
+def remembered(function: Callable[[T], R]) -> Callable[[T], R]:
+    """Keep the value in its argument's `memory`."""
+
     @wraps(function)
-    def recall(result: Result) -> R:
+    def recall(result: Any) -> R:
         if function.__name__ not in result.memory:
             result.memory[function.__name__] = function(result)
         value: R = result.memory[function.__name__]

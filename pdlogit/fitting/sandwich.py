@@ -166,7 +166,7 @@ def _cluster_scores(
         return [block.by_group(cluster, count, score) for score in own], cutpoints
 
     by_output, cutpoints = reduce(add, each_block(labelled, design, sums, predictor.width))
-    scores = sum(
+    scores: Any = sum(
         rest @ factor[k * design.size + design.rest] for k, (rest, _) in enumerate(by_output)
     )
     if cutpoints:

@@ -103,7 +103,7 @@ class Scope:
                 f"{shown(expression.name)} does not give one value for each row. "
                 "Use it inside an expression with a column."
             )
-        return value  # type: ignore[no-any-return, unused-ignore]
+        return value
 
     def _value(self, node: Node, columns: Columns | None) -> Any:
         if isinstance(node, Constant):

@@ -36,7 +36,7 @@ def _factor(x: Any, contrasts: Any = None, *, ref: Any = None, levels: Any = Non
         raise GlmError(
             f"{shown(contrasts)} is no contrast. Use ref=, or one of {listed(CONTRASTS)}"
         )
-    if type(contrasts) is codings.TreatmentContrasts:
+    if contrasts is not None and type(contrasts) is codings.TreatmentContrasts:
         ref = contrasts.base if isinstance(contrasts.base, str | float | bool) else ref
         contrasts = None
     if isinstance(ref, Factor | list) or np.ndim(ref):

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pdlogit.errors import GlmError, shown, suggestion
-from pdlogit.frame.factor import LOGICAL, Array, Factor, Values, dictionary_order
+from pdlogit.frame.factor import LOGICAL, Array, Factor, Values, dictionary_order, is_missing
 from pdlogit.runtime.threads import spread
 
 MANY_ROWS = 20_000  # From here on, threads repay their cost when columns are read.
@@ -47,6 +47,7 @@ class Columns:
         self.frame, self.size = frame, len(frame)
         self._read: dict[Any, Values] = {}
         self._labels: dict[Any, Factor] = {}
+        self._gaps: dict[Any, Array] = {}
 
     def __getitem__(self, name: Any) -> Values:
         if name not in self._read:
@@ -76,6 +77,13 @@ class Columns:
             self._labels[name] = as_factor(self[name]) if is_factor else _factorize(series)
         return self._labels[name]
 
+    def gaps(self, name: Any) -> Array:
+        """For each row, whether the column's value is missing. Any column has an answer."""
+        if name not in self._gaps:
+            known = self._read.get(name, self._labels.get(name))
+            self._gaps[name] = _gaps(self.series(name)) if known is None else is_missing(known)
+        return self._gaps[name]
+
     def changed(self, values: dict[Any, Values]) -> Columns:
         """These columns with some replaced, as for a counterfactual."""
         view = Subset(self, None)
@@ -83,7 +91,7 @@ class Columns:
         return view
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_read": {}, "_labels": {}}
+        return self.__dict__ | {"_read": {}, "_labels": {}, "_gaps": {}}
 
 
 class Subset(Columns):
@@ -112,6 +120,10 @@ class Subset(Columns):
     def labels(self, name: Any) -> Factor:
         factor: Factor = self._take(self.parent.labels(name))
         return factor
+
+    def gaps(self, name: Any) -> Array:
+        gaps: Array = self._take(self.parent.gaps(name))
+        return gaps
 
     def load(self, names: Iterable[Any]) -> None:
         self.parent.load(names)
@@ -155,6 +167,23 @@ def _interpret(factor: Factor) -> Values:
     if all(isinstance(level, datetime.timedelta) for level in factor.levels):
         return factor.lookup(days(pd.Series(pd.to_timedelta(list(factor.levels)))), np.nan)
     return replace(factor, origin="text")
+
+
+def _gaps(series: pd.Series) -> Array:
+    """What pandas calls missing, and blank text."""
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iubf":
+        return np.isnan(series.to_numpy())
+    if series.dtype.kind == "f":  # A nullable float can hold NaN beside its own missing value.
+        return np.isnan(series.to_numpy(np.float64, na_value=np.nan))
+    gaps = series.isna().to_numpy()
+    if series.dtype.kind not in "OU":
+        return gaps
+    try:
+        distinct = series.cat.categories if series.dtype == "category" else series.unique()
+    except (TypeError, NotImplementedError):  # Lists and the like are values too.
+        return gaps
+    blanks = [text for text in distinct.tolist() if isinstance(text, str) and not text.strip()]
+    return gaps | series.isin(blanks).to_numpy(bool) if blanks else gaps
 
 
 def days(series: pd.Series) -> Array:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, counted, shown
+from pdlogit.errors import GlmError, counted, shown, warn
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Array, Factor
+from pdlogit.frame.labels import near_duplicates
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
 
@@ -51,6 +52,9 @@ def table(
 
     tally = source.parts(names if weights is None else [*names, weights]).reduce(count)
     axes = [factor.recoded(factor.used()) for factor in tally.factors]
+    for name, axis in zip(names, axes):
+        for notice in near_duplicates(name, axis.levels):
+            warn(notice)
     shape = [len(axis.levels) for axis in axes]
     if np.prod(shape, dtype=float) > MAX_CELLS:
         raise GlmError(

@@ -86,7 +86,7 @@ def is_missing(values: Values) -> Array:
     if isinstance(values, Factor):
         return values.codes < 0
     gaps = np.isnan(values)
-    return gaps.any(axis=0) if gaps.ndim == 2 else gaps
+    return np.asarray(gaps.any(axis=0)) if gaps.ndim == 2 else gaps
 
 
 def is_clean(values: Values) -> bool:

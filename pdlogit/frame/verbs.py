@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, listed, shown, suggestion, warn
-from pdlogit.frame.columns import Columns, check_names, name_list
+from pdlogit.errors import GlmError, listed, shown, suggestion
+from pdlogit.frame.columns import MANY_ROWS, Columns, check_names, name_list
 from pdlogit.frame.factor import Array, Factor, is_missing
-from pdlogit.frame.labels import near_duplicates, spells_numbers
+from pdlogit.frame.labels import spells_numbers
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
 from pdlogit.runtime.threads import spread
@@ -26,25 +26,8 @@ def _chosen(source: Source, columns: Any) -> list[Any]:
     return names
 
 
-def _gaps(series: pd.Series) -> Array:
-    """What pandas calls missing, and blank text."""
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iubf":
-        return np.isnan(series.to_numpy())
-    if series.dtype.kind == "f":  # A nullable float can hold NaN beside its own missing value.
-        return np.isnan(series.to_numpy(np.float64, na_value=np.nan))
-    gaps = series.isna().to_numpy()
-    if series.dtype.kind not in "OU":
-        return gaps
-    try:
-        distinct = series.cat.categories if series.dtype == "category" else series.unique()
-    except (TypeError, NotImplementedError):  # Lists and the like are values too.
-        return gaps
-    blanks = [text for text in distinct.tolist() if isinstance(text, str) and not text.strip()]
-    return gaps | series.isin(blanks).to_numpy(bool) if blanks else gaps
-
-
 def _gaps_by_column(part: Columns, names: list[Any]) -> list[Array]:
-    return list(spread(_gaps, [part.series(name) for name in names], part.size > 20_000))
+    return list(spread(part.gaps, names, part.size > MANY_ROWS))
 
 
 def complete_cases(source: Source, columns: Any) -> Any:
@@ -84,9 +67,9 @@ def as_factors(source: Source, columns: Any, ref: Any) -> Any:
     names = list(dict.fromkeys([*named, *ref, *text]))
     optional = {name for name in text if name not in ref}
 
-    def survey(part: Columns) -> list[Tally | None]:
+    def survey(part: Columns) -> list[Any]:
         found = spread(
-            lambda name: _labels(part, name, name in optional), names, part.size > 20_000
+            lambda name: _labels(part, name, name in optional), names, part.size > MANY_ROWS
         )
         return [
             f and Tally([Factor(np.arange(len(f.levels)), f.levels)], f.counts()[None])
@@ -105,8 +88,6 @@ def as_factors(source: Source, columns: Any, ref: Any) -> Any:
                 hint = suggestion(ref[name], levels)
                 raise GlmError(f"Column {shown(name)} has no level {shown(ref[name])}. {hint}")
             levels.insert(0, levels.pop(levels.index(ref[name])))
-        for warning in near_duplicates(name, levels):
-            warn(warning)
         ordered = getattr(source.frame.dtypes[name], "ordered", False)
         dtype_of[name] = (
             tuple(levels),
@@ -118,7 +99,7 @@ def as_factors(source: Source, columns: Any, ref: Any) -> Any:
         for name, (levels, dtype) in dtype_of.items():
             codes = part.labels(name).recoded(levels).codes
             frame[name] = pd.Categorical.from_codes(codes.copy(), dtype=dtype, validate=False)
-        return frame  # type: ignore[no-any-return]
+        return frame
 
     return source.transform(convert, None)
 
@@ -145,9 +126,9 @@ def structure(source: Source) -> dict[str, Any]:
                 values = None
             if isinstance(values, Factor):
                 return int(is_missing(values).sum()), set(values.used()), head
-            return int(_gaps(series).sum()), None, head
+            return int(part.gaps(series.name).sum()), None, head
 
-        return list(spread(column, [part.series(name) for name in names], part.size > 20_000))
+        return list(spread(column, [part.series(name) for name in names], part.size > MANY_ROWS))
 
     def combine(left: Any, right: Any) -> Any:
         return [

@@ -80,7 +80,7 @@ class _Sources:
                 [np.fmin.reduce(x, initial=np.inf), np.fmin.reduce(-x, initial=np.inf), small]
             )
 
-        low, high, small = self.population.parts.reduce(extremes, np.minimum)
+        low, high, small = self.population.parts.reduce(extremes, lambda a, b: np.minimum(a, b))
         scale = float(-high - low) / 10 or 1.0
         return scale, float(np.clip(small, 1e-5 * scale, scale))
 
@@ -159,7 +159,7 @@ def _effects(
             is_plain &= isinstance(model.variables[smooth[0]].expression.tree, Name)
             if is_plain and not any(name in offset.names for offset in model.recipe.offsets):
                 value, gradient = np.zeros(1), np.zeros(size)
-                for j, slope in zip(chosen, unit_slopes()):
+                for j, slope in zip(chosen.tolist(), unit_slopes()):
                     value = value + estimate.reported[j] * slope.value
                     gradient = gradient + estimate.reported[j] * slope.gradient
                     gradient += np.outer(slope.value, estimate.predictor.form(j))

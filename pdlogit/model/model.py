@@ -46,11 +46,11 @@ class Model:
         rows = Rows.of_arrays(given.arrays(), given.size)
         rows.index, lost = given.index, []
         for place, (variable, factor) in enumerate(zip(self.variables, reading.factors)):
-            values = given.columns[place]
             if factor is not None or variable.levels is not None:
-                values = values if factor is None else Factor(values, factor.levels)
+                raw = given.columns[place]
+                values = raw if factor is None else Factor(raw, factor.levels)
                 rows.columns[place] = codes = encode(variable, values)
-                if variable.levels is not None and (factor is None or codes is not values.codes):
+                if variable.levels is not None and codes is not raw:
                     lost += _unseen(variable.name, values, codes, given, unseen)
         if given.y is not None:
             factor = reading.factors[-1]

@@ -150,10 +150,10 @@ class Recipe:
         """Where a value is missing because a column is, and where it is impossible."""
         gaps = bad = is_missing(value)
         if not isinstance(value, Factor):
-            bad = np.atleast_2d(~np.isfinite(value)).any(axis=0)
+            bad = np.asarray(np.atleast_2d(~np.isfinite(value)).any(axis=0))
         if not isinstance(expression.tree, Name):
             sources = [is_missing(columns[name]) for name in self.scope.columns(expression)]
-            gaps = gaps & reduce(np.logical_or, sources, np.False_)
+            gaps = gaps & np.logical_or.reduce(sources)
         return gaps, bad & ~gaps
 
     def offset(self, values: list[Values]) -> Array | None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
+import threading
 from contextvars import ContextVar
-from time import monotonic
 from typing import Any
 
 DELAY = 2.0  # Seconds before the bar appears.
@@ -19,36 +19,40 @@ def _is_watched(stream: Any) -> bool:
 
 
 class Progress:
-    """Counts the calls of `advance` with its unit. The bar is made late: quick fits pay nothing."""
+    """Counts the calls of `advance` in its unit. A thread draws, as one pass may take minutes."""
 
     def __init__(self, enabled: bool, unit: str = "passes", total: int | None = None) -> None:
-        self.enabled, self.unit, self.total = enabled, unit, total
-        self.done = 0
-        self.bar: Any = None
+        self.is_shown, self.unit, self.total = enabled and _is_watched(sys.stderr), unit, total
+        self.done, self.note = 0, ""
 
     def __enter__(self) -> None:
-        self.started = monotonic()
-        self.token = _current.set(self if self.enabled else None)
+        self.token = _current.set(self)
+        if self.is_shown:
+            self.finished = threading.Event()
+            self.painter = threading.Thread(target=self._paint, daemon=True)
+            self.painter.start()
 
     def __exit__(self, *error: object) -> None:
         _current.reset(self.token)
-        if self.bar is not None:
-            self.bar.close()
+        if self.is_shown:
+            self.finished.set()
+            self.painter.join()
 
-    def advance(self, steps: int, note: str) -> None:
-        self.done += steps
-        if self.bar is None and monotonic() - self.started > DELAY and _is_watched(sys.stderr):
-            from tqdm import tqdm
+    def _paint(self) -> None:
+        if self.finished.wait(DELAY):
+            return
+        from tqdm import tqdm
 
-            self.bar = tqdm(
-                desc="Fitting", total=self.total, unit=f" {self.unit}", leave=False, miniters=0
-            )
-        if self.bar is not None:
-            self.bar.set_postfix_str(note, refresh=False)
-            self.bar.update(self.done - self.bar.n)
+        with tqdm(
+            desc="Fitting", total=self.total, unit=f" {self.unit}", initial=self.done, leave=False
+        ) as bar:
+            while not self.finished.wait(0.2):
+                bar.n = self.done
+                bar.set_postfix_str(self.note)
 
 
-def advance(unit: str = "passes", steps: int = 1, note: str = "") -> None:
+def advance(unit: str = "passes", steps: int = 1, loss: float | None = None) -> None:
     """Report work to the fit that is under way, if there is one."""
-    if (progress := _current.get()) is not None:
-        progress.advance(steps if unit == progress.unit else 0, note)
+    if (progress := _current.get()) is not None and progress.is_shown and unit == progress.unit:
+        progress.done += steps
+        progress.note = "" if loss is None else f"deviance {2 * loss:.8g}"

@@ -24,7 +24,7 @@ class _Inverses:
         self.information, unit = information, np.nan_to_num(information / outer)
         inverse = np.linalg.inv(unit + 1e-14 * np.eye(unit.shape[1]))
         inflation = inverse.diagonal(axis1=1, axis2=2)
-        self.is_sound = ((inflation > 0) & (inflation < 1 / WEAK)).all(axis=1)
+        self.is_sound = np.asarray(((inflation > 0) & (inflation < 1 / WEAK)).all(axis=1))
         self.inverse = np.where(self.is_sound[:, None, None], inverse / outer, 0)
 
     def solve(self, gradient: Array) -> Array:

@@ -30,6 +30,7 @@ class Penalised:
         plain = problem(coef, True)
         if not np.isfinite(plain.loss) or not plain.curvature.is_full_rank:
             return plain._replace(loss=np.inf)
+        curvature = curvature or problem.is_small
         inverse, family = Covariance.inverse_of(plain.curvature), likelihood.family
 
         def penalty(block: Block) -> tuple[Array, Any]:
@@ -39,7 +40,7 @@ class Penalised:
             leverage = weight * inverse.of_rows(likelihood.predictor, block)
             # The penalty acts as extra data: half a success, and for a logit half a failure.
             extra = leverage * unit_weight * (family.link.name == "logit")
-            gram = block.gram(weight + extra) if curvature or problem.is_small else None
+            gram = block.gram(weight + extra) if curvature else None
             return block.pull(leverage * family.link.bend(eta, mu) / 2), gram
 
         pull, gram = problem.total(penalty, inverse.factor.shape[1])

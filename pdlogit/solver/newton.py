@@ -84,7 +84,7 @@ def newton(
         while True:
             trial = objective(coef + share * step, refresh)
             trial_loss = np.sum(trial.loss)
-            advance(note=f"deviance {2 * loss:.8g}")
+            advance(loss=loss)
             # A step too small to show in the loss is trusted.
             enough = loss - 1e-4 * share * decrement + 1e-12 * abs(loss) if size > 1e-6 else np.inf
             if (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -96,9 +96,7 @@ class Problem:
 
     def with_(self, **changes: Any) -> Problem:
         """The same rows under another basis, family or limit."""
-        now = self.likelihood
-        fields = {"basis": now.basis, "family": now.family, "limit": now.limit} | changes
-        return Problem(Likelihood(**fields), self.data, self.share)
+        return Problem(replace(self.likelihood, **changes), self.data, self.share)
 
     def total(self, function: Callable[[Block], R], width: int = 0, combine: Any = add) -> R:
         width += self.predictor.width * self.predictor.outputs

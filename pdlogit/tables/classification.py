@@ -184,15 +184,15 @@ def binned(parts: Parts[Scores], bins: int, slack: float) -> Array:
     if not parts.reduce(lambda scores: len(scores.y)):
         raise GlmError("No row has both an observed value and a prediction. Check for gaps.")
     edges = np.unique(
-        quantiles(parts.map(lambda scores: (scores.p, scores.count)), np.linspace(0, 1, bins + 1))
+        quantiles(parts.map(lambda scores: (scores.p, scores.repeats)), np.linspace(0, 1, bins + 1))
     )
     edges += slack * abs(edges)
 
     def count(scores: Scores) -> Array:
         codes = bins_of(edges, scores.p).astype(np.intp)
         quantities = [scores.w, scores.weighted(scores.y), scores.weighted(scores.p)]
-        if scores.w is not scores.count and scores.w is not None:
-            quantities.append(scores.w**2 / (1 if scores.count is None else scores.count))
+        if scores.w is not scores.repeats and scores.w is not None:
+            quantities.append(scores.w**2 / (1 if scores.repeats is None else scores.repeats))
         sums = [np.bincount(codes, quantity, len(edges)) for quantity in quantities]
         return np.array([*sums, sums[0]][:4])
 

@@ -81,17 +81,18 @@ def _edges(parts: Parts[_Part], name: Any) -> Array | None:
             else column[positions].astype(float)
         )
         known = np.isfinite(x)
-        return x[known], None if scores.count is None else scores.count[known]
+        return x[known], None if scores.repeats is None else scores.repeats[known]
 
     if parts.in_memory and isinstance(parts.whole("")[0][name], Factor):
         return None
     numbers = parts.map(values)
 
-    def few(part: tuple[Array, Any]) -> set[float]:
+    def few(part: tuple[Array, Array | None]) -> set[float]:
         first = set(part[0][:1000].tolist())
         return first if len(first) > BINS else set(pd.unique(part[0])[: BINS + 1].tolist())
 
-    if len(numbers.reduce(few, lambda a, b: a if len(a) > BINS else a | b)) <= BINS:
+    distinct: set[float] = numbers.reduce(few, lambda a, b: a if len(a) > BINS else a | b)
+    if len(distinct) <= BINS:
         return None
     return np.unique(quantiles(numbers, np.linspace(0, 1, BINS + 1)))
 

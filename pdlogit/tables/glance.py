@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from pdlogit.fitting.collection import stacked
+from pdlogit.fitting.groups import Groups
 from pdlogit.fitting.result import Result, Table, remembered
 from pdlogit.frame import verbs
+from pdlogit.frame.columns import Subset
+from pdlogit.frame.source import Source
 from pdlogit.inference.nested import compared
 from pdlogit.tables.likelihood import log_likelihood, null_deviance
 
@@ -62,6 +66,28 @@ def glance(result: Result) -> Table:
 @remembered
 def dropped(result: Result) -> Table:
     return verbs.missing(result.rows("dropped").source, result.model.recipe.columns("fit"))
+
+
+@remembered
+def dropped_by_group(groups: Groups) -> Table:
+    """Rows with a missing key come last, under missing keys."""
+    assert groups.source is not None
+    columns, names = groups.source.parts(()).whole("by="), groups.recipe.columns("fit")
+    keyless = np.logical_or.reduce([columns.gaps(name) for name in groups.names])
+    parts = [(groups.key(g), rows, names) for g, rows in enumerate(groups.members(columns, None))]
+    if keyless.any():
+        parts.append(
+            ((None,) * len(groups.names), np.flatnonzero(keyless), [*groups.names, *names])
+        )
+    tables = [
+        (key, verbs.missing(Source(Subset(columns, rows)), names)) for key, rows, names in parts
+    ]
+    return stacked(
+        [
+            {name: [value] * len(t["column"]) for name, value in zip(groups.names, key)} | t
+            for key, t in tables
+        ]
+    )
 
 
 def history(result: Result) -> Table:

@@ -90,8 +90,8 @@ def needs_labels(result: Result, purpose: str, threshold: float = 0.5) -> None:
     response = result.model.response
     if response.kind == "number":
         raise GlmError(
-            f"{purpose} needs a binary response or several outcomes, and {response.name!r} is a "
-            "number. Use predict() or cross_check()."
+            f"{purpose} needs a binary response or several outcomes, and this {result.family.name} "
+            f"fit takes {response.name!r} as a number. Use predict() or cross_check()."
         )
     if response.kind == "outcomes" and threshold != 0.5:
         raise GlmError("Among several outcomes the likeliest is predicted. Leave threshold out.")
@@ -153,9 +153,9 @@ def interval(result: Result, columns: Columns, unseen: str | None, conf_level: f
         return dict(zip(names, values))
     labels = result.model.response.labels
     return {
-        (label, name): values[j, k]
-        for k, label in enumerate(labels)
+        (name, label): values[j, k]
         for j, name in enumerate(names)
+        for k, label in enumerate(labels)
     }
 
 
@@ -221,7 +221,7 @@ def simulate(
     rows = rows_of(result, columns, "judge", unseen)
 
     def spread(block: Block) -> Array:
-        weight = block.rows.weight if block.rows.trials is None else block.rows.trials
+        weight: Any = block.rows.weight if block.rows.trials is None else block.rows.trials
         is_real = weight is not None and (
             result.model.options.weight_type != "sampling" or response.kind == "shares"
         )

@@ -27,7 +27,7 @@ class Scores(NamedTuple):
     y: Array  # The share of events, or the code of the outcome.
     p: Array  # The event's probability, probabilities by outcome, or the code of a label.
     w: Array | None
-    count: Array | None = None  # The part of `w` that is repeated rows.
+    repeats: Array | None = None  # The part of `w` that is repeated rows.
 
     def weighted(self, values: Array) -> Array:
         return values if self.w is None else values * self.w
@@ -35,8 +35,8 @@ class Scores(NamedTuple):
     def where(self, known: Array) -> Scores:
         if known.all():
             return self
-        count = None if self.count is None else self.count[known]
-        w = count if self.w is self.count or self.w is None else self.w[known]
+        count = None if self.repeats is None else self.repeats[known]
+        w = count if self.w is self.repeats or self.w is None else self.w[known]
         return Scores(self.y[known], self.p[..., known], w, count)
 
     def against_the_rest(self, outcome: int) -> Scores:

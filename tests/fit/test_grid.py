@@ -115,6 +115,11 @@ def fitted(family, complication):
 def assert_sound(table, finite):
     """Figures lie in their ranges, and no large number stands in for an infinite one."""
     numbers = table.select_dtypes("number").astype(float)
+    if numbers.columns.nlevels > 1:  # By outcome as well: check each outcome's own table.
+        level = numbers.columns.names.index("outcome")
+        for outcome in numbers.columns.unique(level):
+            assert_sound(numbers.xs(outcome, axis=1, level=level), finite)
+        return
     for name in numbers.columns.intersection(["p_value", "leverage", "auc", "accuracy"]):
         assert numbers[name].dropna().between(0, 1).all(), name
     for name in numbers.columns.intersection(["estimate", "std_error"]):

@@ -20,7 +20,7 @@ def test_later_edits_to_the_frame_change_nothing(df, by):
     df.loc[:99, ["x", "y", "w"]] = 1
     df.loc[:99, "g"] = "a"
     df["extra"] = 0
-    df.sort_values("z", inplace=True)
+    df.index = df.index[::-1]
     for method in ["tidy", "augment", "confusion", "marginal_effects"]:
         assert_same_table(getattr(fit, method)(), getattr(untouched, method)())
 
