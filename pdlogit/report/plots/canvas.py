@@ -1,0 +1,152 @@
+"""What all plots share. matplotlib is imported only once there is something to draw."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pdlogit.errors import GlmError
+from pdlogit.fitting.collection import Collection
+from pdlogit.fitting.result import Result
+from pdlogit.frame.factor import Array
+from pdlogit.model.response import Response
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_SERIES = 10  # The colours in matplotlib's cycle.
+MAX_TICKS = 40
+GREY, BLUE, RED = "#808080", "#0072b2", "#d55e00"  # Apart for colour-blind eyes too.
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+
+#: What sets a series apart from the others of its fit: its group and its outcome, by column.
+Key = dict[Any, Any]
+
+
+class MissingExtraError(GlmError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
+    """Call this last, so that a refusal leaves no empty figure behind."""
+    try:
+        from matplotlib.axes import Axes
+    except ImportError as error:
+        raise MissingExtraError(
+            "Plots need matplotlib, the extra of pdlogit[plot]. Run: pip install matplotlib"
+        ) from error
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
+        ax.spines[["top", "right"]].set_visible(False)
+    elif not isinstance(ax, Axes):
+        raise GlmError(f"ax must be one matplotlib Axes, not a {type(ax).__name__}. Pick one.")
+    return ax
+
+
+def plain(label: Any, most: int = 44) -> str:
+    """One short line that matplotlib shows as it is. Names tend to differ at their ends."""
+    text = " ".join(str(label).split())
+    if len(text) > most:
+        text = f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+    # A legend skips labels that start with an underscore.
+    return " " * text.startswith("_") + text.replace("$", r"\$")
+
+
+def note(ax: Axes, text: str) -> None:
+    ax.set_title(text, loc="right", fontsize="small")
+
+
+def legend(ax: Axes, least: int = 2, **placement: Any) -> None:
+    entries = sorted(zip(*ax.get_legend_handles_labels()), key=lambda e: e[1] == "observed")
+    if len(entries) >= least:
+        # Named, "best" does not warn when the search is slow.
+        ax.legend(*zip(*entries), fontsize="small", framealpha=0.7, **placement or {"loc": "best"})
+
+
+def legible(count: int, table: str) -> None:
+    if count > MAX_SERIES:
+        raise GlmError(
+            f"The groups and outcomes make {count:,} series, and a plot can tell {MAX_SERIES} "
+            f"apart. Fit fewer of them, or draw your own from {table}()."
+        )
+
+
+def group_key(results: Collection, group: int) -> Key:
+    groups = results.groups
+    return {} if groups is None else dict(zip(groups.names, groups.key(group)))
+
+
+def outcome_keys(response: Response) -> list[Key]:
+    return (
+        [{"outcome": label} for label in response.labels] if response.kind == "outcomes" else [{}]
+    )
+
+
+def split(table: pd.DataFrame, first: str, source: str) -> Iterator[tuple[Key, pd.DataFrame]]:
+    """The series of a tidy table, whose key columns are those before `first`."""
+    if not (names := list(table.columns[: list(table.columns).index(first)])):
+        return iter([({}, table)])
+    groups = table.groupby(names, sort=False, observed=True)
+    legible(groups.ngroups, source)
+    return ((dict(zip(names, key)), part) for key, part in groups)
+
+
+def series_name(ax: Axes, result: Result, key: Key, label: str | None) -> str:
+    """The model is named where the key alone would not tell its series apart."""
+    keys = ", ".join(
+        f"{plain(name, 16)} = {plain(value, 24).strip()}" for name, value in key.items()
+    )
+    if label is None:
+        taken = ax.get_legend_handles_labels()[1]  # Some end in a score, in brackets.
+        if keys and not any(name == keys or name.startswith(f"{keys} (") for name in taken):
+            return keys
+        family, is_binary = result.family, result.model.response.is_binary
+        kind = family.link.name if is_binary else family.name.replace("_", " ")
+        label = f"{'lpm' if is_binary and family.is_quadratic else kind}: "
+        label += result.model.recipe.text
+    return ", ".join(filter(None, (plain(label), keys)))
+
+
+def dodges(ax: Axes, count: int) -> Array:
+    """Offsets that keep series at one level apart, and clear of those already drawn."""
+    drawn = sum(not str(line.get_label()).startswith("_") for line in ax.lines)
+    return (np.arange(count) - (count - 1) / 2 + drawn) * min(0.15, 0.7 / (count + drawn))
+
+
+def areas(weights: Array, largest: float = 36) -> Array:
+    """Of markers. The lightest stay visible."""
+    return np.asarray(largest * (0.12 + 0.88 * weights / weights.max(initial=0)))
+
+
+class _Levels(dict[Any, int]):
+    """Each level's place. As an axis's formatter, it is there for the next fit that is drawn."""
+
+    width = 44
+
+    def __call__(self, place: float, _: Any = None) -> str:
+        return next((plain(level, self.width) for level in self if self[level] == place), "")
+
+
+def places(axis: Any, levels: Iterable[Any]) -> Array:
+    """Where levels lie on an axis, which gains those that it lacks."""
+    known = getattr(axis.get_major_formatter(), "func", None)
+    known = known if isinstance(known, _Levels) else _Levels()
+    found = np.array([known.setdefault(level, len(known)) for level in levels], float)
+    ticks = range(0, len(known), -(-len(known) // MAX_TICKS))
+    axis.set_ticks(ticks)
+    axis.set_major_formatter(known)
+    if axis.axis_name == "y":
+        axis.axes.set_ylim(len(known) - 0.5, -0.5)
+        return found
+    known.width = 24
+    axis.axes.set_xlim(-0.5, len(known) - 0.5)
+    if len(ticks) * max(len(known(tick)) + 1 for tick in ticks) > 60:
+        for text in axis.get_ticklabels():
+            text.set(rotation=45 if len(ticks) <= 20 else 90, ha="right", rotation_mode="anchor")
+            text.set(va="center", fontsize="small")
+    return found

@@ -1,0 +1,127 @@
+"""Plots of predictions against observations."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pdlogit.fitting.collection import Collection
+from pdlogit.fitting.result import Result, Table
+from pdlogit.frame.source import Source
+from pdlogit.report.plots import canvas
+from pdlogit.report.plots.canvas import GUIDE
+from pdlogit.report.summary import number
+from pdlogit.runtime.parts import Parts
+from pdlogit.tables.classification import _by_outcome, binned
+from pdlogit.tables.distributions import critical
+from pdlogit.tables.scores import Scores, of_fit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STEPS = 1000  # Along each side of a ROC curve: finer than a screen shows.
+_MAX_WRITTEN = 12  # Labels of a confusion table whose cells still have room for their numbers.
+
+
+def roc(table: pd.DataFrame, result: Result, label: str | None, ax: Axes | None) -> Axes:
+    series = canvas.split(table, "threshold", "roc")
+    ax = canvas.axes(ax)
+    for key, part in series:
+        x, y = 1 - part.specificity.to_numpy(), part.sensitivity.to_numpy()
+        area = np.diff(x) @ (y[1:] + y[:-1]) / 2
+        # Both ends of each move are kept, so that corners stay where they are.
+        moves = np.diff(np.floor((x + y) * _STEPS)) > 0
+        kept = np.append(True, moves) | np.append(moves, True)
+        name = canvas.series_name(ax, result, key, label)
+        ax.plot(x[kept], y[kept], linewidth=2, label=f"{name} (AUC {area:.3f})")
+    ax.plot([0, 1], [0, 1], **GUIDE)
+    ax.set(xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity", aspect="equal")
+    canvas.legend(ax, 1)
+    return ax
+
+
+def calibration(table: pd.DataFrame, result: Result, label: str | None, ax: Axes | None) -> Axes:
+    series = canvas.split(table, "bin", "calibration")
+    ax = canvas.axes(ax)
+    for key, part in series:
+        name = canvas.series_name(ax, result, key, label)
+        (line,) = ax.plot(part.fitted, part.observed, "o-", markersize=5, linewidth=1, label=name)
+        ax.vlines(part.fitted, part.conf_low, part.conf_high, color=line.get_color(), alpha=0.5)
+    ends = [table.fitted.min(), table.fitted.max()]  # Rare events would be lost in 0 to 1.
+    ax.update_datalim(np.column_stack([ends, ends]))
+    ax.axline((ends[0], ends[0]), slope=1, **GUIDE)
+    ax.set(xlabel="Predicted probability", ylabel="Observed share (95% interval)")
+    canvas.legend(ax)
+    return ax
+
+
+def confusion(table: pd.DataFrame, are_shares: bool, ax: Axes | None) -> Axes:
+    ax, values = canvas.axes(ax), table.to_numpy(float)
+    image = ax.imshow(values, cmap="Blues", vmin=0)
+    canvas.places(ax.xaxis, table.columns)
+    canvas.places(ax.yaxis, table.index)
+    if len(table) > _MAX_WRITTEN:
+        ax.figure.colorbar(image, ax=ax)
+    else:
+        for (row, column), value in np.ndenumerate(values):
+            ax.text(
+                column,
+                row,
+                f"{value:.1%}" if are_shares else number(value, 3),
+                color="white" if value > 0.6 * np.nanmax(values) else "black",
+                fontsize=min(12, 70 / len(table)),
+                ha="center",
+                va="center",
+                visible=not np.isnan(value),
+            )
+    ax.set(xlabel="Observed", ylabel="Predicted")
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def _binned_residuals(result: Result, given: Source | None, unseen: str, bins: int | None) -> Table:
+    """The band is what the model expects. A bin's own spread vanishes where events are rare."""
+    scored = of_fit(result, given, unseen, "This plot")
+
+    def table(parts: Parts[Scores]) -> Table:
+        count = bins or int(np.clip(np.sqrt(parts.reduce(_count)), 1, 50))
+        total, observed, expected, squares = binned(parts, count, scored.slack)
+        size = total**2 / squares if result.model.options.weight_type == "sampling" else total
+        mean = expected / total
+        variance = result.family.variance(mean)[0] if scored.is_binary else mean * (1 - mean)
+        error = np.sqrt(result.errors.dispersion * variance / size)
+        reach = critical(0.95, np.inf) * error
+        return {"fitted": mean, "residual": observed / total - mean, "reach": reach}
+
+    return _by_outcome(scored, table)
+
+
+def _count(scores: Scores) -> float:
+    return float(len(scores.y) if scores.repeats is None else scores.repeats.sum())
+
+
+def residuals(
+    results: Collection,
+    data: Any,
+    unseen: str,
+    bins: int | None,
+    label: str | None,
+    ax: Axes | None,
+) -> Axes:
+    tables = results.judging(
+        lambda r, given: _binned_residuals(r, given, unseen, bins), data, unseen
+    )
+    series = canvas.split(pd.DataFrame(results.keyed(tables)), "fitted", "augment")
+    ax = canvas.axes(ax)
+    for key, part in series:
+        name = canvas.series_name(ax, results.first, key, label)
+        (line,) = ax.plot(part.fitted, part.residual, "o", markersize=5, label=name)
+        band = ax.fill_between if len(part) > 1 else ax.vlines
+        band(part.fitted, -part.reach, part.reach, color=line.get_color(), alpha=0.18)
+    ax.axhline(0, **GUIDE)
+    ax.set(xlabel="Fitted value", ylabel="Mean of observed \N{MINUS SIGN} fitted")
+    canvas.note(ax, "If the model holds, about 95% of the bins lie in the band")
+    canvas.legend(ax)
+    return ax

@@ -1,0 +1,255 @@
+"""What the plots draw, against the fit's own tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import OUTCOMES, assert_close, fit_family, mentions, quietly
+
+import pdlogit
+from pdlogit import GlmError
+
+matplotlib = pytest.importorskip("matplotlib", reason="matplotlib, the plot extra, is absent")
+matplotlib.use("agg")
+pyplot = pytest.importorskip("matplotlib.pyplot")
+
+ALONG = ("effect", "classification")
+PLOTS = (*ALONG, "coefficients", "roc", "calibration", "confusion", "residuals")
+
+
+@pytest.fixture(autouse=True)
+def rendered():
+    """Every figure must render without a warning, and the settings must be left alone."""
+    before = dict(matplotlib.rcParams)
+    yield
+    try:
+        for number in pyplot.get_fignums():
+            pyplot.figure(number).draw_without_rendering()
+    finally:
+        pyplot.close("all")
+    assert dict(matplotlib.rcParams) == before
+
+
+def draw(fit, name, **options):
+    return getattr(fit.plot, name)(*["x"] * (name in ALONG), **options)
+
+
+def series(ax):
+    return [line for line in ax.lines if not line.get_label().startswith("_")]
+
+
+def observed(ax):
+    return [c.get_offsets() for c in ax.collections if c.get_label() == "_observed"]
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def ticks(axis):
+    return [text.get_text() for text in axis.get_ticklabels()]
+
+
+def test_effect_is_the_prediction_at_typical_values(df, family):
+    fit = fit_family(df, family)
+    lines = series(fit.plot.effect("x"))
+    x = lines[0].get_xdata()
+    assert_close(x[[0, -1]], [df.x.min(), df.x.max()])
+    expected = fit.predict(pd.DataFrame({"x": x, "z": df.z.mean(), "g": df.g.mode()[0]}))
+    assert_close([line.get_ydata() for line in lines], pd.DataFrame(expected).T)
+
+
+def test_effect_draws_the_band_and_the_rows(df):
+    fit = df.glm.logit("y ~ x + z")
+    ax = fit.plot.effect("x", at={"z": 1}, conf_level=0.8)
+    grid = pd.DataFrame({"x": ax.lines[0].get_xdata(), "z": 1})
+    band = fit.predict_interval(grid, conf_level=0.8)[["conf_low", "conf_high"]]
+    assert_close(np.unique(ax.collections[0].get_paths()[0].vertices[:, 1]), np.unique(band))
+    assert_close(observed(ax)[0], df[["x", "y"]])
+
+
+def test_effect_of_a_factor_shows_the_weighted_shares(df):
+    fit = df.assign(w=df.k + 1).glm.multinomial("o ~ g", weights="w", weight_type="frequency")
+    ax, check = fit.plot.effect("g"), fit.cross_check("g")
+    assert ticks(ax.xaxis) == sorted(set(df.g))
+    assert [line.get_label() for line in series(ax)] == [f"outcome = {o}" for o in OUTCOMES]
+    assert_close(np.concatenate([line.get_ydata() for line in series(ax)]), check.fitted)
+    assert_close(np.concatenate(observed(ax))[:, 1], check.observed)
+
+
+@pytest.mark.parametrize("convert", [lambda d: d, lambda d: d.dt.date])
+def test_effect_of_a_date_has_a_date_axis(df, convert):
+    days = pd.Series(pd.date_range("2020-01-01", periods=len(df), freq="W"))
+    ax = df.assign(day=convert(days)).glm.poisson("k ~ day").plot.effect("day")
+    assert matplotlib.dates.num2date(ax.lines[0].get_xdata()[0]).date() == days[0].date()
+    assert "2021" in ticks(ax.xaxis)
+
+
+def test_effect_says_why_an_aliased_column_has_no_curve(df):
+    with quietly():
+        ax = df.assign(twice=2 * df.x).glm.logit("y ~ x + twice").plot.effect("x")
+    assert "aliasing" in ax.get_title("right")
+
+
+def test_a_line_shows_against_the_logistic_curve():
+    students = pdlogit.datasets.study_hours()
+    ax = students.glm.logit("passed ~ hours").plot.effect("hours")
+    assert students.glm.lpm("passed ~ hours").plot.effect("hours", label="line", ax=ax) is ax
+    curve, line = series(ax)
+    assert curve.get_color() != line.get_color()
+    assert ax.get_ylim()[1] > line.get_ydata().max() > 1
+    assert legend(ax) == ["logit: passed ~ hours", "line", "observed"]
+    assert len(observed(ax)) == 1
+
+
+def test_fits_that_share_an_axes_share_its_levels(df):
+    ax = df.glm.logit("y ~ x + z").plot.coefficients()
+    df.glm.logit("y ~ z + k").plot.coefficients(ax=ax)
+    assert ticks(ax.yaxis) == ["x", "z", "k"]
+    assert series(ax)[1].get_ydata().round().tolist() == [1, 2]
+
+
+def test_classification_marks_the_wrong_rows(df):
+    fit = df.glm.logit("y ~ x + z")
+    right, wrong = fit.plot.classification("x", threshold=0.3).collections
+    rows = pd.DataFrame({"x": df.x, "p": fit.predict()})
+    is_right = fit.predict(type="class", threshold=0.3) == df.y
+    assert_close(right.get_offsets(), rows[is_right])
+    assert_close(wrong.get_offsets(), rows[~is_right])
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "cbind(k, burst) ~ x", "o ~ x"])
+def test_classification_reports_the_weighted_accuracy(df, formula):
+    family = "multinomial" if formula[0] == "o" else "binomial"
+    fit = df.assign(w=df.k + 1).glm.fit(formula, family, weights="w")
+    assert legend(fit.plot.classification("x"))[0] == f"right: {fit.metrics().accuracy[0]:.1%}"
+
+
+@pytest.mark.parametrize("odds_ratios", [False, True])
+def test_forest_is_tidy_without_the_intercept(df, odds_ratios):
+    fit = df.glm.logit("y ~ x + g")
+    ax = fit.plot.coefficients(odds_ratios=odds_ratios, conf_level=0.9)
+    table = fit.tidy(exponentiate=odds_ratios, conf_level=0.9)[1:]
+    assert ticks(ax.yaxis) == table.term.tolist()
+    assert ax.get_xscale() == ("log" if odds_ratios else "linear")
+    assert_close(ax.lines[0].get_xdata(), table.estimate)
+    ends = np.array(ax.collections[0].get_segments())[:, :, 0]
+    assert_close(ends, table[["conf_low", "conf_high"]])
+    assert ticks(fit.plot.coefficients(terms="Intercept").yaxis) == ["Intercept"]
+
+
+def test_forest_has_words_for_what_is_not_finite(df):
+    sure = df.assign(up=df.y * (df.index < 20), down=(1 - df.y) * (df.index < 20))
+    with quietly():
+        ax = sure.glm.logit("y ~ x + I(2 * x) + up + down").plot.coefficients()
+    assert [text.get_text() for text in ax.texts] == ["aliased", "∞ →", "← \N{MINUS SIGN}∞"]
+    assert np.isfinite(ax.lines[0].get_xdata()).tolist() == [True, False, False, False]
+
+
+def test_forest_of_many_terms_keeps_the_most_significant(df):
+    fit = df.assign(id=df.index // 2).glm.fit("cost ~ C(id)", "gaussian")
+    ax, table = fit.plot.coefficients(), fit.tidy()[1:]
+    assert set(ticks(ax.yaxis)) == set(table.nsmallest(40, "p_value").term)
+    assert "40 most significant of 99" in ax.get_title("right")
+
+
+def test_scores_are_their_tables(df):
+    fit, new = df.glm.logit("y ~ x + z"), df[:90]
+    roc, ax = fit.roc(new), fit.plot.roc(new)
+    assert_close(ax.lines[0].get_data(), [1 - roc.specificity, roc.sensitivity])
+    assert f"AUC {fit.metrics(new).auc[0]:.3f}" in legend(ax)[0]
+    points = fit.plot.calibration(new, bins=4).lines[0].get_xydata()
+    assert_close(points, fit.calibration(new, bins=4)[["fitted", "observed"]])
+    ax, counts = fit.plot.confusion(new, threshold=0.3), fit.confusion(new, threshold=0.3)
+    assert_close(ax.images[0].get_array(), counts)
+    assert [int(text.get_text()) for text in ax.texts] == counts.to_numpy().ravel().tolist()
+
+
+def test_binned_residuals_and_their_band(df):
+    fit = df.glm.logit("y ~ x + z")
+    ax, table = fit.plot.residuals(bins=8), fit.calibration(bins=8)
+    assert_close(ax.lines[0].get_data(), [table.fitted, table.observed - table.fitted])
+    reach = 1.959964 * np.sqrt(table.fitted * (1 - table.fitted) / table.n)
+    edge = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert_close(np.unique(edge[edge > 0]), np.sort(reach))
+
+
+def test_residuals_of_every_family(df, family):
+    assert np.isfinite(fit_family(df, family).plot.residuals().dataLim.bounds).all()
+
+
+@pytest.mark.parametrize("name", ["effect", "coefficients", "calibration", "residuals"])
+def test_frequencies_draw_as_repeated_rows(df, name):
+    weighted = df.glm.logit("y ~ x + z", weights="k", weight_type="frequency")
+    repeated = df.loc[df.index.repeat(df.k)].glm.logit("y ~ x + z")
+    assert_close(*(draw(fit, name).lines[0].get_xydata() for fit in (weighted, repeated)))
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_perfect_separation(df, name):
+    with quietly():
+        fit = df.assign(y=df.x > 0).glm.logit("y ~ x + I(2 * x)")
+    ax = pyplot.figure().add_subplot()
+    assert draw(fit, name, ax=ax) is ax
+
+
+@pytest.mark.parametrize("name", ["effect", "coefficients", "roc", "calibration", "residuals"])
+def test_each_group_draws_as_it_would_alone(df, name):
+    lines = series(draw(df.glm.logit("y ~ x", by="g"), name))
+    for line, (level, rows) in zip(lines, df.groupby("g"), strict=True):
+        assert line.get_label().startswith(f"g = {level}")
+        assert_close(line.get_xdata(), draw(rows.glm.logit("y ~ x"), name).lines[0].get_xdata())
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_a_loaded_fit_draws_from_new_rows(df, tmp_path, name):
+    fit = df.glm.logit("y ~ x + g")
+    fit.save(tmp_path / "fit.json")
+    loaded, options = pdlogit.load(tmp_path / "fit.json"), {}
+    if name != "coefficients":
+        options = {"data": df}
+        with pytest.raises(GlmError, match="data="):
+            draw(loaded, name)
+    assert_close(draw(loaded, name, **options).dataLim.bounds, draw(fit, name).dataLim.bounds)
+
+
+def test_many_rows_make_few_marks():
+    fit = pdlogit.datasets.simulate_logit(50_000, seed=0).glm.logit("y ~ x")
+    for name in PLOTS:
+        ax = draw(fit, name)
+        marks = [line.get_xydata() for line in ax.lines] + [c.get_offsets() for c in ax.collections]
+        assert sum(map(len, marks)) < 5000, name
+
+
+def test_labels_stay_text(df):
+    labels = [r"$\nonsense{$", "_hidden", "long\t" * 100]
+    odd = df.assign(o=df.o.cat.rename_categories(labels), **{"_$^$": (labels * 70)[:200]})
+    fit = odd.glm.multinomial("o ~ x + `_$^$`")
+    for name in PLOTS:
+        draw(fit, name)
+    assert len(legend(fit.plot.effect("_$^$", label="_mine"))) == 4
+    assert len(legend(odd.glm.logit("y ~ x", by="_$^$").plot.roc())) == 3
+
+
+@pytest.mark.parametrize(
+    ("call", "parts"),
+    [
+        (lambda d: d.glm.logit("y ~ x").plot.effect("z"), ["'z'", "'x'"]),
+        (lambda d: d.glm.logit("y ~ x").plot.effect(d.x), ["not a predictor"]),
+        (lambda d: d.glm.logit("y ~ x").plot.effect("x", at={"x": 1}), ["Leave it out"]),
+        (lambda d: d.glm.logit("y ~ x + g").plot.effect("x", at={"g": "?"}), ["no level"]),
+        (lambda d: d.glm.logit("y ~ x").plot.roc(ax=[]), ["Axes"]),
+        (lambda d: d.glm.logit("y ~ x").plot.residuals(bins=0), ["bins"]),
+        (lambda d: d.glm.logit("y ~ x").plot.coefficients(terms=["X"]), ["Did you mean 'x'"]),
+        (lambda d: d.glm.probit("y ~ x").plot.coefficients(odds_ratios=True), ["logit link"]),
+        (lambda d: d.glm.poisson("k ~ x").plot.classification("x"), ["binary"]),
+        (lambda d: d.glm.logit("y ~ x", by="g").plot.confusion(), ["one group"]),
+        (
+            lambda d: d.assign(b=d.index % 11).glm.poisson("k ~ x", by="b").plot.effect("x"),
+            ["11 series", "predict_interval"],
+        ),
+    ],
+)
+def test_a_refusal_names_the_remedy_and_leaves_no_figure(df, call, parts):
+    with pytest.raises(GlmError, match=mentions(*parts)):
+        call(df)
+    assert not pyplot.get_fignums()

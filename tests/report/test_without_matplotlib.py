@@ -1,0 +1,19 @@
+import subprocess
+import sys
+
+SCRIPT = """
+import sys
+sys.modules["matplotlib"] = None
+import pdlogit
+plots = pdlogit.datasets.study_hours().glm.logit("passed ~ hours").plot
+for name in (name for name in dir(plots) if not name.startswith("_")):
+    try:
+        getattr(plots, name)(*["hours"] * (name in ("effect", "classification")))
+    except ImportError as error:
+        print(isinstance(error, pdlogit.GlmError) and "pdlogit[plot]" in str(error))
+"""
+
+
+def test_every_plot_names_the_extra():
+    run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
+    assert run.stdout.split() == ["True"] * 7, run.stderr
