@@ -1,0 +1,1 @@
+"""pdlogit timed beside its peers. See `python -m benchmarks --help`."""
