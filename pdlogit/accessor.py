@@ -10,6 +10,7 @@ import pandas as pd
 
 from pdlogit.errors import GlmError, choice, fraction, suggestion
 from pdlogit.frame import crosstab, verbs
+from pdlogit.frame.output import frame_of
 from pdlogit.frame.source import source_of
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ class GlmAccessor:
 
     def missing(self, columns: Any = None) -> pd.DataFrame:
         """What each column lacks."""
-        return pd.DataFrame(verbs.missing(source_of(self._frame), columns))
+        return frame_of(verbs.missing(source_of(self._frame), columns))
 
     def as_factors(self, columns: Any = None, *, ref: Mapping[Any, Any] | None = None) -> Any:
         """Text columns as categories."""
@@ -100,7 +101,7 @@ class GlmAccessor:
 
     def structure(self) -> pd.DataFrame:
         """R's `str()` as a table."""
-        return pd.DataFrame(verbs.structure(source_of(self._frame)))
+        return frame_of(verbs.structure(source_of(self._frame)))
 
     # Tables
 
@@ -164,6 +165,6 @@ class GlmAccessor:
         from pdlogit.tables.classification import metrics
 
         with np.errstate(all="ignore"):
-            return pd.DataFrame(
+            return frame_of(
                 metrics(self._scored(observed, predicted, threshold, event, weights), threshold)
             )

@@ -12,6 +12,7 @@ from pdlogit.fit import Fit
 from pdlogit.fitting.collection import Collection
 from pdlogit.fitting.groups import fit_groups
 from pdlogit.fitting.single import fit_one
+from pdlogit.frame.output import frame_of
 from pdlogit.frame.source import Source
 from pdlogit.inference import nested
 from pdlogit.model.options import Options
@@ -65,7 +66,7 @@ def lr_test(small: Fit, large: Fit) -> pd.DataFrame:
         raise GlmError(
             "The fits have different groups, and so different rows. Give both the same by=."
         )
-    return pd.DataFrame(
+    return frame_of(
         b.keyed({group: nested.lr_test(a.fitted[group], b.fitted[group]) for group in both})
     )
 

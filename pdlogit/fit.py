@@ -15,7 +15,8 @@ from pdlogit.errors import GlmError, choice, fraction, listed, whole
 from pdlogit.fitting.collection import Collection
 from pdlogit.fitting.residuals import KINDS
 from pdlogit.fitting.result import Result, Table
-from pdlogit.frame.columns import Columns
+from pdlogit.frame.columns import Columns, check_names
+from pdlogit.frame.output import frame_of
 from pdlogit.inference import contrasts, diagnostics, effects, forms, nested
 from pdlogit.report import summary, text
 from pdlogit.runtime.threads import numerical
@@ -49,7 +50,7 @@ class Fit:
         baseline: Any = None,
     ) -> pd.DataFrame:
         """A row for each coefficient."""
-        return pd.DataFrame(self._tidy(conf_level, exponentiate, conf_method, baseline))
+        return frame_of(self._tidy(conf_level, exponentiate, conf_method, baseline))
 
     @numerical
     def odds_ratios(self, *, conf_level: float = 0.95, conf_method: str = "wald") -> pd.DataFrame:
@@ -59,9 +60,7 @@ class Fit:
                 f"Only a logit link gives odds ratios, and this fit's is {link}. "
                 "Use tidy(exponentiate=True) or marginal_effects()."
             )
-        return pd.DataFrame(
-            coefficients.odds_ratios(self._tidy(conf_level, True, conf_method, None))
-        )
+        return frame_of(coefficients.odds_ratios(self._tidy(conf_level, True, conf_method, None)))
 
     @property
     def coef(self) -> pd.Series:
@@ -98,18 +97,18 @@ class Fit:
                 | {"problem": [None if group in tables else outcome]}
                 for group, outcome in enumerate(groups.outcomes)
             }
-        return pd.DataFrame(self._results.keyed(tables))
+        return frame_of(self._results.keyed(tables))
 
     @property
     def history(self) -> pd.DataFrame:
         """The deviance after each Newton iteration, and the share of the step that was taken."""
-        return pd.DataFrame(self._results.table(glance.history))
+        return frame_of(self._results.table(glance.history))
 
     @numerical
     def dropped(self) -> pd.DataFrame:
         """Which columns cost the fit its incomplete rows."""
         groups = self._results.groups
-        return pd.DataFrame(
+        return frame_of(
             glance.dropped(self._results.first)
             if groups is None
             else glance.dropped_by_group(groups)
@@ -179,6 +178,9 @@ class Fit:
             raise GlmError("prefix must be text, such as 'model_'.")
         choice("unseen", unseen, ("refuse", "missing"))
         source, finish = self._results.source(data, "augment"), partial(_widened, prefix)
+        recipe = self._results.first.model.recipe
+        judged = [name for name in recipe.columns("judge") if name in source.names]
+        check_names(source.names, [*recipe.columns("predict"), *recipe.options.by, *judged])
         return self._results.by_row(
             predictions.augment, finish, source, None, None if data is None else unseen
         )
@@ -213,7 +215,7 @@ class Fit:
     def cross_check(self, *columns: Any, data: Any = None, unseen: str = "refuse") -> pd.DataFrame:
         """Observed beside fitted means, by level or by quantile bin."""
         check = partial(cross_check.cross_check, unseen=unseen, names=columns)
-        return pd.DataFrame(self._results.keyed(self._results.judging(check, data, unseen)))
+        return frame_of(self._results.keyed(self._results.judging(check, data, unseen)))
 
     @numerical
     def confusion(
@@ -240,16 +242,15 @@ class Fit:
     ) -> pd.DataFrame:
         """One row of scores."""
         table = partial(classification.metrics, threshold=threshold)
-        return pd.DataFrame(
+        return frame_of(
             self._results.keyed(self._scored(table, data, unseen, "metrics", threshold))
         )
 
     @numerical
     def roc(self, data: Any = None, *, unseen: str = "refuse") -> pd.DataFrame:
         """The ROC curve."""
-        return pd.DataFrame(
-            self._results.keyed(self._scored(classification.roc, data, unseen, "roc")), copy=False
-        )
+        curve = self._results.keyed(self._scored(classification.roc, data, unseen, "roc"))
+        return pd.DataFrame(curve, copy=False)
 
     @numerical
     def calibration(
@@ -262,24 +263,24 @@ class Fit:
             result.model.options.weight_type != "sampling" and result.family.is_discrete_choice
         )
         table = partial(classification.calibration, bins=bins, weights_are_counts=are_counts)
-        return pd.DataFrame(self._results.keyed(self._scored(table, data, unseen, "calibration")))
+        return frame_of(self._results.keyed(self._scored(table, data, unseen, "calibration")))
 
     # Inference
 
     @numerical
     def wald(self, hypothesis: str | list[str]) -> pd.DataFrame:
         """A Wald test of linear constraints."""
-        return pd.DataFrame(self._results.table(lambda result: forms.wald(result, hypothesis)))
+        return frame_of(self._results.table(lambda result: forms.wald(result, hypothesis)))
 
     @numerical
     def anova(self) -> pd.DataFrame:
         """A test of each term as it is added."""
-        return pd.DataFrame(self._results.table(nested.anova))
+        return frame_of(self._results.table(nested.anova))
 
     @numerical
     def drop1(self) -> pd.DataFrame:
         """A test of each term, given all the others."""
-        return pd.DataFrame(self._results.table(nested.drop1))
+        return frame_of(self._results.table(nested.drop1))
 
     @numerical
     def marginal_effects(
@@ -292,7 +293,7 @@ class Fit:
         """How the mean moves with each source column."""
         choice("scale", scale, ("difference", "ratio"))
         fraction("conf_level", conf_level)
-        return pd.DataFrame(
+        return frame_of(
             self._results.table(lambda r: effects.marginal_effects(r, at, scale, conf_level))
         )
 
@@ -300,19 +301,17 @@ class Fit:
     def contrasts(self, factor: Any, *, conf_level: float = 0.95) -> pd.DataFrame:
         """Every pair of a factor's levels."""
         fraction("conf_level", conf_level)
-        return pd.DataFrame(
-            self._results.table(lambda r: contrasts.contrasts(r, factor, conf_level))
-        )
+        return frame_of(self._results.table(lambda r: contrasts.contrasts(r, factor, conf_level)))
 
     @numerical
     def goodness_of_fit(self) -> pd.DataFrame:
         """The tests of fit that are valid for the model."""
-        return pd.DataFrame(self._results.table(diagnostics.goodness_of_fit))
+        return frame_of(self._results.table(diagnostics.goodness_of_fit))
 
     @numerical
     def vif(self) -> pd.DataFrame:
         """Generalised variance inflation factors."""
-        return pd.DataFrame(self._results.table(diagnostics.vif))
+        return frame_of(self._results.table(diagnostics.vif))
 
     # Elsewhere
 

@@ -15,6 +15,7 @@ from scipy.linalg import lapack, solve_triangular
 from pdlogit.frame.factor import Array
 
 SINGULAR = 1e-13  # Pivots below this share of their column are rounding error.
+_SAFE = 1e-4  # Above it, the order of the columns does not matter.
 
 
 @dataclass(eq=False)
@@ -48,7 +49,7 @@ class Arrow:
 
 
 class Cholesky:
-    """An arrow matrix, factorised with pivoting. Held and dependent coefficients get no step."""
+    """An arrow matrix, factorised. Held and dependent coefficients get no step."""
 
     def __init__(self, arrow: Arrow, held: Array | None, tolerance: float = SINGULAR) -> None:
         self.size, self.local = arrow.size, arrow.local
@@ -56,27 +57,29 @@ class Cholesky:
         if held is not None and not (free := ~held[rest]).all():
             core, rest = core[np.ix_(free, free)], rest[free]
             border = None if border is None else border[..., free]
-        scale = np.sqrt(abs(core.diagonal()))
-        scale[scale == 0] = 1
+        diagonal = core.diagonal()
         self.local_log_determinant = 0.0
         self.flat: Any = ()  # The levels in which a direction has no curvature, and the directions.
         if self.local is not None:
             self.roots = self._inverse_roots(arrow.blocks, held, tolerance)
             border = self._by_level(self.roots.swapaxes(1, 2), border).reshape(self.local.size, -1)
             core = core - border.T @ border
-        upper, order = np.empty((0, 0)), np.empty(0, np.intp)
-        rank = 0
-        if len(rest):
-            upper, order, rank, _ = lapack.dpstrf(core / scale / scale[:, None], tolerance)
-            order -= 1
-            rank = rank if upper[0, 0] > tolerance**0.5 else 0
-        #: The least share of a column that the others leave unexplained.
+        self.upper, failed = lapack.dpotrf(core) if len(rest) else (core, 0)
+        #: The least share of a column that those before it leave unexplained.
+        self.weakest = min((self.upper.diagonal() ** 2 / diagonal).tolist(), default=1.0)
+        self.kept, self.dependent, self.overlap, self.border = rest, rest[:0], core[:, :0], border
+        if failed or not self.weakest > max(tolerance, _SAFE):
+            self._pivot(core, np.sqrt(abs(diagonal)) + (diagonal == 0), tolerance)
+
+    def _pivot(self, core: Array, scale: Array, tolerance: float) -> None:
+        """Take the strongest columns first, which reveals the rank."""
+        upper, order, rank, _ = lapack.dpstrf(core / scale / scale[:, None], tolerance)
+        order, rank = order - 1, rank if upper[0, 0] > tolerance**0.5 else 0
         self.weakest = float(upper[rank - 1, rank - 1]) ** 2 if rank else 1.0
-        self.kept, self.dependent = rest[order[:rank]], rest[order[rank:]]
-        upper = upper[:rank] * scale[order]
+        self.kept, self.dependent = self.kept[order[:rank]], self.kept[order[rank:]]
+        upper = np.triu(upper[:rank]) * scale[order]
         self.upper, self.overlap = upper[:, :rank], upper[:, rank:]
-        if self.local is not None:
-            self.border = border.take(order, 1)
+        self.border = None if self.border is None else self.border.take(order, 1)
 
     @property
     def is_full_rank(self) -> bool:
@@ -125,7 +128,9 @@ class Cholesky:
     def _extended(self, rest: Array) -> Array:
         """Complete vectors over the core, in pivot order, by their best fit in each level."""
         result = np.zeros((self.size, rest.shape[1]))
-        result[np.concatenate([self.kept, self.dependent])[: len(rest)]] = rest
+        result[
+            self.kept if len(rest) == len(self.kept) else np.append(self.kept, self.dependent)
+        ] = rest
         if self.local is not None:
             result[self.local.ravel()] = self._lift(self.border[:, : len(rest)] @ -rest)
         return result
@@ -134,7 +139,7 @@ class Cholesky:
         """F, where the inverse is F F' plus R R' in the block of each level."""
         if not len(self.kept):
             return np.zeros((self.size, 0))
-        return self._extended(np.triu(lapack.dtrtri(self.upper)[0]))
+        return self._extended(lapack.dtrtri(self.upper)[0])
 
     def residuals(self) -> Array:
         """A row for each dependent column: itself, less its best fit by the kept ones."""

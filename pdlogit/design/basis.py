@@ -139,7 +139,7 @@ def _dependencies(basis: Basis, data: Data, gram: Arrow, floor: Array, tolerance
         centred = replace(design, centre=None).to_user(mixes)
         allowed = abs(centred) @ floor
         null = _vanish(mixes / allowed[:, None], design, data)
-        found.append(centred[null])
+        found.append(centred[null][np.argsort(cholesky.dependent[null])])
         if null.all():
             break
         held = np.append(held, np.zeros((~null).sum(), bool))
@@ -162,16 +162,14 @@ def _vanish(mixes: Array, design: Design, data: Data) -> Array:
 
 
 def _last_columns(null: Array, tolerance: float) -> list[int]:
-    """The columns that earlier ones determine: the pivots of elimination from the right."""
+    """The columns that earlier ones determine: the last of each dependency, once eliminated."""
     columns = []
-    while len(null):
-        null = null / abs(null).max(axis=1, keepdims=True)
-        column = int(np.flatnonzero(abs(null).max(axis=0) > tolerance)[-1])
-        pivot = int(abs(null[:, column]).argmax())
-        others = np.delete(null, pivot, axis=0)[:, :column]
-        touched = np.flatnonzero(ratios := np.delete(null[:, column], pivot) / null[pivot, column])
-        others[touched] -= ratios[touched, None] * null[pivot, :column]
-        null = others
+    for place, mix in enumerate(null):
+        sizes = abs(mix) / abs(mix).max()
+        column = int(np.flatnonzero(sizes > tolerance)[-1])
+        later, parts = place + 1 + np.flatnonzero(null[place + 1 :, column]), np.flatnonzero(mix)
+        null[np.ix_(later, parts)] -= np.outer(null[later, column] / mix[column], mix[parts])
+        null[later, column] = 0
         columns.append(column)
     return columns
 

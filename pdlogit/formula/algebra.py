@@ -56,7 +56,10 @@ class Expansion:
             if isinstance(summand, Token) and summand.token == "0":
                 sign, found = "+-"[sign == "+"], {INTERCEPT: None}
             elif sign == "+" and not isinstance(summand, Token) and summand.operator.symbol in "+-":
-                found = self.sum(summand, terms)
+                # Brackets keep a minus to themselves, unless it is about the intercept.
+                found = self.sum(
+                    summand, {INTERCEPT: terms.pop(INTERCEPT)} if INTERCEPT in terms else {}
+                )
             else:
                 found = self.terms(summand)
             if sign == "+":
@@ -112,7 +115,7 @@ class Expansion:
 
     def power(self, node: Any) -> Terms:
         base, exponent = self.terms(node.args[0]), node.args[1]
-        if len(base) == 1:
+        if isinstance(node.args[0], Token) and node.args[0].token != ".":
             term = self.source(node)[1]
             raise error_at(
                 self.text,

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pdlogit.errors import GlmError, shown, suggestion
-from pdlogit.formula.expression import Call, Constant, Expression, Name, Node, walk
+from pdlogit.formula.expression import AS_LABELS, Call, Constant, Expression, Name, Node, walk
 from pdlogit.formula.functions import CONTRASTS, FUNCTIONS
 from pdlogit.formula.learners import LEARNERS, Pool
 from pdlogit.formula.operators import OPERATORS, numbers
@@ -128,6 +128,9 @@ class Scope:
         arguments, keywords = self._arguments(node, columns)
         if node.function in self.functions:
             return _call_users(self.functions[node.function], arguments, keywords)
+        first = node.arguments[0] if node.function in AS_LABELS and node.arguments else None
+        if columns is not None and isinstance(first, Name) and first.name not in self.constants:
+            arguments[0] = columns.labels(first.name)  # Dates stay dates, and are not days.
         function = OPERATORS.get(node.function) or FUNCTIONS[node.function]
         return _call(node.function, function, arguments, keywords)
 

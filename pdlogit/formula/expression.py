@@ -17,12 +17,13 @@ from typing import Any, NamedTuple
 from pdlogit.errors import GlmError, shown
 
 MAX_DEPTH = 200
+AS_LABELS = ("C", "factor", "relevel")
 
 QUOTED = re.compile(r"""`[^`]*`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
 _LETTER = r"(?:[\w.]|[^\x00-\x7f\s])"
 _TOKEN = re.compile(
     rf"(?P<quoted>{QUOTED.pattern})"
-    rf"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?(?!{_LETTER}))"
+    rf"|(?P<number>(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]+)?L?(?!{_LETTER}))"
     rf"|(?P<name>{_LETTER}+)|(?P<symbol>%in%|%/%|%%|\*\*|//|[=!<>]=|\S)",
     re.DOTALL,
 )
@@ -100,7 +101,7 @@ class _Reader:
 
     def tidy_text(self) -> str:
         """As typed, but for the spaces around commas."""
-        spacing = re.compile(rf"({QUOTED.pattern})|\s*(,)\s*|\s+", re.DOTALL)
+        spacing = re.compile(rf"({QUOTED.pattern})|\s*+(,)\s*|\s+", re.DOTALL)
         return spacing.sub(lambda found: found[1] or (", " if found[2] else " "), self.text)
 
     def tree(self) -> Node:

@@ -58,7 +58,9 @@ def _log(x: Any, base: Any = None) -> Array:
 
 
 def _cbind(*columns: Any) -> Array:
-    return np.vstack(np.broadcast_arrays(*map(numbers, columns)))
+    values = [numbers(column) for column in columns]
+    size = max(value.shape[-1:] for value in values)
+    return np.vstack([value if value.ndim else np.full(size, value) for value in values])
 
 
 def _is_na(x: Any) -> Factor:

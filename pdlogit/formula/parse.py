@@ -31,6 +31,7 @@ from pdlogit.formula.expression import QUOTED, Expression
 
 MAX_LENGTH = 200_000
 
+_QUOTED_OR_OPEN = re.compile(rf"""{QUOTED.pattern}|(?P<open>[`"'].*)""", re.DOTALL)
 _OPERATOR = re.compile(r"\*\*|[+-](?:\s*[+-])*|\S")
 
 
@@ -95,8 +96,8 @@ def _arrange(response: Expression, terms: Terms, order: dict[Expression, int]) -
 
 def _tokens(text: str) -> Iterator[Token]:
     # What is quoted may hold any character, so the tokenizer sees blanks of the same length.
-    masked = QUOTED.sub(lambda quoted: "_" * len(quoted[0]), text)
-    masked = re.sub(r"(?<=\w)(\s+)\(", r"(\1", masked)  # R allows `log (x)`.
+    masked = _QUOTED_OR_OPEN.sub(lambda found: found["open"] or "_" * len(found[0]), text)
+    masked = re.sub(r"(?<=\w)(\s++)\(", r"(\1", masked)  # R allows `log (x)`.
     masked = re.sub(r"[^\x00-\x7f\s]", "_", masked)
     opened = []
     for mark in re.finditer(r"""[()\[\]`'"{}\\%]""", masked):

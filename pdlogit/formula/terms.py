@@ -8,7 +8,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from pdlogit.formula.expression import Call, Expression, Name
+from pdlogit.formula.expression import AS_LABELS, Call, Expression, Name
 from pdlogit.frame.factor import Array
 
 
@@ -30,11 +30,7 @@ class Variable:
     def is_column_of_labels(self) -> bool:
         """Whether it is a factor whose levels are the values of one column."""
         tree = self.expression.tree
-        while (
-            isinstance(tree, Call)
-            and tree.function in ("C", "factor", "relevel")
-            and tree.arguments
-        ):
+        while isinstance(tree, Call) and tree.function in AS_LABELS and tree.arguments:
             tree = tree.arguments[0]
         return self.levels is not None and isinstance(tree, Name)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Hashable, Iterable
-from dataclasses import replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -13,7 +12,15 @@ import numpy as np
 import pandas as pd
 
 from pdlogit.errors import GlmError, shown, suggestion
-from pdlogit.frame.factor import LOGICAL, Array, Factor, Values, dictionary_order, is_missing
+from pdlogit.frame.factor import (
+    LOGICAL,
+    Array,
+    Factor,
+    Values,
+    dictionary_order,
+    is_missing,
+    recode,
+)
 from pdlogit.runtime.threads import spread
 
 MANY_ROWS = 20_000  # From here on, threads repay their cost when columns are read.
@@ -58,7 +65,7 @@ class Columns:
         return read(self.series(name))
 
     def series(self, name: Any) -> pd.Series:
-        check_names(self.frame.columns, [name])
+        """Names are checked where they come in, by `check_names`."""
         series: pd.Series = self.frame[name]
         return series
 
@@ -88,6 +95,7 @@ class Columns:
         """These columns with some replaced, as for a counterfactual."""
         view = Subset(self, None)
         view._read.update(values)
+        view.replaced = tuple(values)
         return view
 
     def __getstate__(self) -> dict[str, Any]:
@@ -101,6 +109,7 @@ class Subset(Columns):
         self.parent, self.positions, self.frame = parent, positions, parent.frame
         self.size = parent.size if positions is None else len(positions)
         self._read = {}
+        self.replaced: tuple[Any, ...] = ()
 
     def _take(self, values: Any) -> Any:
         if self.positions is None:
@@ -118,6 +127,8 @@ class Subset(Columns):
         return series if self.positions is None else series.iloc[self.positions]
 
     def labels(self, name: Any) -> Factor:
+        if name in self.replaced:
+            return as_factor(self[name])
         factor: Factor = self._take(self.parent.labels(name))
         return factor
 
@@ -156,17 +167,17 @@ def read(series: pd.Series) -> Values:
 
 def _interpret(factor: Factor) -> Values:
     """Objects are read by what they hold."""
-    if not factor.levels:
+    if not factor.levels or isinstance(factor.levels[-1], str):
         return factor
     if factor.is_logical:
-        return factor.recoded(LOGICAL)
+        return Factor(factor.recoded(LOGICAL).codes, LOGICAL)
     if all(isinstance(level, Real | Decimal) for level in factor.levels):
         return factor.lookup(np.array(factor.levels, dtype=np.float64), np.nan)
     if all(isinstance(level, datetime.date) for level in factor.levels):
         return factor.lookup(days(pd.Series(pd.to_datetime(list(factor.levels), utc=True))), np.nan)
     if all(isinstance(level, datetime.timedelta) for level in factor.levels):
         return factor.lookup(days(pd.Series(pd.to_timedelta(list(factor.levels)))), np.nan)
-    return replace(factor, origin="text")
+    return factor
 
 
 def _gaps(series: pd.Series) -> Array:
@@ -213,11 +224,11 @@ def _factorize(series: pd.Series) -> Factor:
         found = [
             label.item() if isinstance(label, np.number | np.bool_) else label for label in found
         ]
-    levels = [label for label in found if not _is_blank(label)]
-    if all(isinstance(level, float) and level.is_integer() for level in levels):
-        levels = [int(level) for level in levels]
-    ordered = tuple(dictionary_order(levels))
-    return Factor(Factor(codes, tuple(found)).recoded(ordered).codes, ordered)
+    ordered = dictionary_order([label for label in found if not _is_blank(label)])
+    codes = recode(codes, found, ordered)
+    if all(isinstance(level, float) and level.is_integer() for level in ordered):
+        ordered = [int(level) for level in ordered]
+    return Factor(codes, tuple(ordered), "text" if series.dtype.kind in "OU" else "values")
 
 
 def _is_blank(label: Any) -> bool:

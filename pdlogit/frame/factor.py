@@ -39,10 +39,7 @@ class Factor:
         levels = tuple(levels)
         if levels == self.levels:
             return self
-        position = {level: code for code, level in enumerate(levels)}
-        table = [*(position.get(level, -1) for level in self.levels), -1]
-        codes = np.array(table, dtype=np.min_scalar_type(-1 - len(levels)))
-        return replace(self, codes=codes.take(self.codes, mode="wrap"), levels=levels)
+        return replace(self, codes=recode(self.codes, self.levels, levels), levels=levels)
 
     def counts(self) -> Array:
         """The number of rows at each level."""
@@ -58,6 +55,12 @@ LOGICAL = (False, True)
 
 #: What a column or an expression comes to. Rows run along the last axis.
 Values: TypeAlias = "Array | Factor"
+
+
+def recode(codes: Array, old: Sequence[Any], new: Sequence[Any]) -> Array:
+    position = {level: code for code, level in enumerate(new)}
+    table = [position.get(level, -1) for level in old]
+    return np.array([*table, -1], np.min_scalar_type(-1 - len(new))).take(codes, mode="wrap")
 
 
 def dictionary_order(labels: Any) -> list[Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 from pdlogit.errors import GlmError, LabelWarning, listed, shown
 from pdlogit.frame.factor import Array
@@ -18,6 +19,9 @@ _NUMBER = re.compile(
     rf"""(?:=?["'])?\(?{_SIGN}?\s?(?:{_MONEY}\s?)?{_SIGN}?\(?(?:{_DIGITS})(?:[eE][-+]?\d+)?"""
     rf"""(?:\s?(?:%|{_MONEY}))?\)?-?["']?"""
 )
+_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T]\d.*)?"
+_MEASUREMENT = re.compile(rf"[<>~\u2264\u2265]?=?\s?{_NUMBER.pattern}\D{{0,8}}|{_DATE}")
+_MANY_LEVELS = 15
 
 
 def spells_numbers(levels: Sequence[Any], counts: Array) -> bool:
@@ -53,10 +57,27 @@ def _is_plain_number(label: Any) -> bool:
     return True
 
 
+def measurements(name: Any, levels: Sequence[Any]) -> list[Warning]:
+    """A warning, if the many labels of a text column are mostly amounts or dates."""
+    some = levels[:: len(levels) // 200 + 1]
+    if len(levels) < _MANY_LEVELS:
+        return []
+    others = [level for level in some if not _MEASUREMENT.fullmatch(str(level).strip()[:100])]
+    if len(others) >= (1 - NUMBER_SHARE) * len(some):
+        return []
+    return [
+        LabelWarning(
+            f"Column {shown(name)} is used as {len(levels):,} labels, but they look like amounts or "
+            f"dates ({listed([*others[:2], *some[:3]])}). Convert it, or write C({name}) if they "
+            "are labels."
+        )
+    ]
+
+
 def near_duplicates(name: Any, levels: Sequence[Any]) -> list[Warning]:
     """A warning, if some labels differ only in case or outer spaces."""
     text = [level for level in levels if isinstance(level, str)]
-    plain = [level.strip().casefold() for level in text]
+    plain = [normalize("NFKC", level).strip().casefold() for level in text]
     if len(set(plain)) == len(plain):
         return []
     spellings: dict[str, list[str]] = {}

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, listed, shown, suggestion
+from pdlogit.errors import GlmError, listed, shown, suggestion, warn
 from pdlogit.frame.columns import MANY_ROWS, Columns, check_names, name_list
 from pdlogit.frame.factor import Array, Factor, is_missing
-from pdlogit.frame.labels import spells_numbers
+from pdlogit.frame.labels import measurements, spells_numbers
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
 from pdlogit.runtime.threads import spread
@@ -83,6 +83,8 @@ def as_factors(source: Source, columns: Any, ref: Any) -> Any:
         levels = [tally.factors[0].levels[code] for code in tally.factors[0].codes.tolist()]
         if name in optional and spells_numbers(levels, tally.sums[0]):
             continue
+        for notice in measurements(name, levels) if name in optional else ():
+            warn(notice)
         if name in ref:
             if ref[name] not in levels:
                 hint = suggestion(ref[name], levels)

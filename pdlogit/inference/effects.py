@@ -24,7 +24,7 @@ from pdlogit.solver.estimate import UNSEEN
 from pdlogit.tables.distributions import wald_columns
 
 
-class _Sources:
+class Sources:
     """The columns that the terms are made from, and what the fitted rows hold in them."""
 
     def __init__(self, result: Result, population: Population) -> None:
@@ -109,7 +109,7 @@ def _numbers(part: tuple[Columns, Rows], name: Any) -> Array:
     return np.empty(0) if isinstance(values, Factor) else part[1].used(values).astype(np.float64)
 
 
-def _population(result: Result, sources: _Sources, at: Any) -> Population:
+def _population(result: Result, sources: Sources, at: Any) -> Population:
     population, model = sources.population, result.model
     known = model.recipe.columns("predict")
     if isinstance(at, Mapping):
@@ -124,7 +124,7 @@ def _population(result: Result, sources: _Sources, at: Any) -> Population:
 
 
 def _effects(
-    result: Result, sources: _Sources, population: Population, ratio: bool
+    result: Result, sources: Sources, population: Population, ratio: bool
 ) -> Iterator[tuple[Any, str, Array, Array]]:
     """Term, contrast, and by outcome the effect and its gradient. A ratio comes as its log."""
     model, estimate = result.model, result.estimate
@@ -196,7 +196,7 @@ def _is_aliased(result: Result, gradient: Array) -> bool:
 
 
 def marginal_effects(result: Result, at: Any, scale: str, conf_level: float) -> Table:
-    sources = _Sources(result, Population.of(result, "marginal_effects"))
+    sources = Sources(result, Population.of(result, "marginal_effects"))
     population = _population(result, sources, at)
     effects = list(_effects(result, sources, population, scale == "ratio"))
     if not effects:

@@ -75,7 +75,7 @@ def wald(result: Result, hypothesis: Any) -> Table:
     }
 
 
-_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?![\w.])"
+_NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]+)?(?![\w.])"
 
 
 def _constraints(hypothesis: Any, names: list[str]) -> tuple[Array, Array]:

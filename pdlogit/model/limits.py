@@ -43,12 +43,14 @@ def check_size(
     ):
         return
     culprits = sorted(range(len(terms)), key=lambda place: -sizes[place])[:2]
-    named = " and ".join(
-        f"{shown(terms[place].name(variables))} makes {sizes[place] * outputs:,}"
+    named = "".join(
+        f", {sizes[place] * outputs:,} of them from {shown(terms[place].name(variables))}"
         for place in culprits
+        if terms[place].variables
     )
     raise GlmError(
-        f"The model has too many coefficients: {named}. The limits are {MAX_LEVELS:,} for the "
+        f"The model has {sum(sizes) * outputs:,} coefficients{named}. "
+        f"The limits are {MAX_LEVELS:,} for the "
         f"largest factor, and no more than the rows; {MAX_COEFFICIENTS:,} for all other terms; and "
         f"{MAX_PRODUCT:,} for the product of the two. Remove id columns, or pool rare levels."
     )

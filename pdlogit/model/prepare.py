@@ -17,7 +17,7 @@ from pdlogit.formula.expression import Expression
 from pdlogit.formula.terms import Term, Variable, code_terms
 from pdlogit.frame import verbs
 from pdlogit.frame.columns import Columns
-from pdlogit.frame.labels import near_duplicates, numbers_as_text, spells_numbers
+from pdlogit.frame.labels import measurements, near_duplicates, numbers_as_text, spells_numbers
 from pdlogit.frame.source import Source
 from pdlogit.model.census import Census, Levels
 from pdlogit.model.limits import MAX_CONTRAST_LEVELS, check_levels, check_size
@@ -58,8 +58,11 @@ def prepare(
     variables = tuple(
         _variable(e, shape, units) for e, shape in zip(recipe.predictors, census.shapes)
     )
-    for variable in variables:
-        notices += near_duplicates(variable.name, variable.levels) if variable.levels else []
+    for variable, shape in zip(variables, census.shapes):
+        if variable.levels:
+            notices += near_duplicates(variable.name, variable.levels)
+            if shape.factor.origin == "text":
+                notices += measurements(variable.name, variable.levels)
     place = {expression: v for v, expression in enumerate(recipe.predictors)}
     terms = [tuple(place[expression] for expression in term) for term in formula.terms]
     coded = code_terms(terms, variables, formula.intercept)

@@ -80,6 +80,10 @@ class Recipe:
         return list(dict.fromkeys(names + list(self.options.cluster * (purpose == "fit"))))
 
     @property
+    def response_columns(self) -> list[Any]:
+        return self.scope.columns(self.formula.response)
+
+    @property
     def learns(self) -> bool:
         return any(self.scope.learners(expression) for expression in self.expressions)
 

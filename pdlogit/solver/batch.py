@@ -11,6 +11,7 @@ from pdlogit.design.block import Block
 from pdlogit.design.design import Design
 from pdlogit.design.layout import Layout
 from pdlogit.design.rows import Rows
+from pdlogit.errors import ConvergenceError
 from pdlogit.frame.factor import Array
 from pdlogit.solver.newton import TOLERANCE, Point, newton
 
@@ -73,13 +74,16 @@ class Batch:
     def __call__(self, coef: Array, curvature: bool) -> Point:
         loss, score, weight = self.family.evaluate(self.y, self.eta(coef), True)
         gradient = (self.x @ (score * self.w)[..., None])[..., 0]
-        return Point(np.einsum("gn,gn->g", loss, self.w), gradient, self.gram(weight))
+        losses = np.einsum("gn,gn->g", loss, self.w)
+        return Point(float(losses.sum()), gradient, self.gram(weight), losses=losses)
 
     def size(self, step: Array, coef: Array) -> float:
         return float(abs(step * self.scale).max())
 
     def solve(self) -> Solved:
         run = newton(self, [self.start], patience=5)
+        if not run.history:
+            raise ConvergenceError("No step could be taken.")
         inverses = run.curvature
         regular = inverses.is_sound & (abs(run.step * self.scale).max(axis=1) < TOLERANCE)
         if not self.family.is_canonical:
@@ -92,6 +96,6 @@ class Batch:
             regular[:, None, None], inverses.information, np.eye(self.x.shape[1])
         )
         factor = np.linalg.inv(np.linalg.cholesky(information)).swapaxes(1, 2)
-        deviances = 2 * np.transpose([loss for loss, _ in run.history] or [run.loss])
+        deviances = 2 * np.transpose([losses for losses, _ in run.history])
         shares = [share for _, share in run.history]
         return Solved(regular, self.centre, self.spread, run.coef, factor, deviances, shares)

@@ -101,6 +101,7 @@ def _rebase(separation: Separation, coef: Array) -> tuple[Separation, Array]:
     problem, likelihood = separation.problem, separation.limited.likelihood
 
     def weight(block: Block) -> Array:
+        block = Block(likelihood.basis.design, block.rows)  # The one that `coef` is in.
         weight = likelihood.predictor.row_weight(likelihood.information(block, coef))
         separated = np.isinf(np.atleast_2d(likelihood.eta(block, coef))).any(axis=0)
         return np.asarray(abs(weight) + block.weighted(separated * 0.1))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import inf, isfinite
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,10 +18,11 @@ MAX_ITERATIONS = 300
 
 
 class Point(NamedTuple):
-    loss: Any  # A number, or one for each of several models that are fitted together.
+    loss: float
     gradient: Array  # Of the log-likelihood.
     curvature: Any  # Has `solve`. It may be None unless it was asked for.
     worst: float = 0.0  # The loss of the row that is fitted worst, if that is bounded in practice.
+    losses: Any = None  # Of each model, where several are fitted together.
 
 
 class Objective(Protocol):
@@ -34,7 +36,7 @@ class Objective(Protocol):
 class Run:
     coef: Array
     step: Array  # The last that was proposed.
-    loss: Any
+    loss: float
     gradient: Array  # Like the loss, from before that step.
     curvature: Any
     history: list[tuple[Any, float]]  # The loss after each step, and the share of it taken.
@@ -57,7 +59,7 @@ def newton(
     """
     for coef in starts:
         point = objective(coef, curvature is None)
-        if np.isfinite(loss := np.sum(point.loss)):
+        if isfinite(point.loss):
             break
     else:
         raise ConvergenceError(
@@ -65,38 +67,45 @@ def newton(
             "Add an intercept, check the offset, or use the family's default link."
         )
     history: list[tuple[Any, float]] = []
-    previous, stalled = np.inf, 0
+    previous, stalled = inf, 0
+
+    def ended(converged: bool) -> Run:
+        last = coef + step if converged else coef
+        return Run(last, step, point.loss, point.gradient, curvature, history, converged)
+
     while True:
         is_fresh = point.curvature is not None
         curvature = point.curvature if is_fresh else curvature
         step = curvature.solve(point.gradient)
-        size, decrement = objective.size(step, coef), float(np.vdot(point.gradient, step))
+        size = objective.size(step, coef)
         at_rounding = previous <= size < 100 * tolerance
         if (size < tolerance or at_rounding) and history and (is_fresh or not final_curvature):
-            return Run(coef + step, step, point.loss, point.gradient, curvature, history, True)
+            return ended(True)
         stalled = stalled + 1 if size > 0.6 * previous else 0
-        if stalled >= patience or len(history) >= MAX_ITERATIONS or not np.isfinite(size):
-            return Run(coef, step, point.loss, point.gradient, curvature, history, False)
+        if stalled >= patience or len(history) >= MAX_ITERATIONS or not isfinite(size):
+            return ended(False)
 
         rate = size if is_fresh else size / previous if history else 0.02
         refresh = rate > 0.1 or (final_curvature and size * rate < tolerance)
-        share = 1.0
-        while True:
-            trial = objective(coef + share * step, refresh)
-            trial_loss = np.sum(trial.loss)
-            advance(loss=loss)
-            # A step too small to show in the loss is trusted.
-            enough = loss - 1e-4 * share * decrement + 1e-12 * abs(loss) if size > 1e-6 else np.inf
-            if (
-                trial_loss <= enough
-                and np.isfinite(trial_loss)
-                and trial.worst <= 2 * point.worst + 10
-            ):
-                break
-            share *= 0.5 if share > 0.1 else 0.1
-            if share * size < 1e-14:
-                return Run(
-                    coef, step, point.loss, point.gradient, curvature, history, size < tolerance
-                )
-        coef, point, loss, previous = coef + share * step, trial, trial_loss, size
-        history.append((point.loss, share))
+        if (found := _line_search(objective, coef, point, step, size, refresh)) is None:
+            return ended(size < tolerance)
+        (coef, point, share), previous = found, size
+        history.append((point.loss if point.losses is None else point.losses, share))
+
+
+def _line_search(
+    objective: Objective, coef: Array, point: Point, step: Array, size: float, curvature: bool
+) -> tuple[Array, Point, float] | None:
+    """Shorten the step until the loss falls enough. One too small to show in it is trusted."""
+    share, gain = 1.0, float(np.vdot(point.gradient, step))
+    while True:
+        trial = objective(moved := coef + step, curvature)
+        advance(loss=point.loss)
+        enough = point.loss - 1e-4 * share * gain + 1e-9 * abs(point.loss)
+        is_better = trial.loss <= enough or (size < 1e-6 and isfinite(trial.loss))
+        if is_better and trial.worst <= 2 * point.worst + 10:
+            return moved, trial, share
+        shrink = 0.5 if share > 0.1 else 0.1
+        share, step = share * shrink, step * shrink
+        if share * size < 1e-14:
+            return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isfinite
 from typing import Any, TypeVar
 
 import numpy as np
@@ -69,10 +70,10 @@ class Likelihood:
         """The block function: loss, gradient, information and the worst row's loss."""
         loss, score, weight = self.family.evaluate(block.y, self.finite_eta(block, coef), curvature)
         return (
-            block.total(loss),
+            float(block.total(loss)),
             self.predictor.pull(block, block.weighted(score)),
             self.predictor.gram(block, block.weighted(weight)) if curvature else None,
-            loss.max(initial=0) if self.family.is_discrete_choice else 0.0,
+            float(loss.max(initial=0)) if self.family.is_discrete_choice else 0.0,
         )
 
     def information(self, block: Block, coef: Array) -> Array:
@@ -93,6 +94,7 @@ class Problem:
         self.design = self.predictor.design
         self.is_small = data.size * self.design.size < _CHEAP
         self._constant: Cholesky | None = None
+        self._held = likelihood.held if likelihood.held.any() else None
 
     def with_(self, **changes: Any) -> Problem:
         """The same rows under another basis, family or limit."""
@@ -120,7 +122,7 @@ class Problem:
             loss += 0.5 * self._ridge * (coef[local] ** 2).sum()
             gradient[local] -= self._ridge * coef[local]
             loss, gradient = loss / self.share, gradient / self.share
-        if not curvature or not np.isfinite(loss):
+        if not curvature or not isfinite(loss):
             return Point(loss, gradient, self._constant, worst)
         cholesky = self._factorise(self.predictor.assemble(sums))
         if not cholesky.is_full_rank and not self.family.is_canonical:
@@ -142,7 +144,7 @@ class Problem:
                 ) / self.share
                 arrow.border = arrow.border / self.share
             arrow.core = arrow.core / self.share
-        return Cholesky(arrow, self.likelihood.held)
+        return Cholesky(arrow, self._held)
 
     @cached_property
     def _ridge(self) -> float:
@@ -167,7 +169,12 @@ class Problem:
         return spread if self.family.link.limits else spread / self.family.unit(self.moments)
 
     def size(self, step: Array, coef: Array) -> float:
-        return float((abs(step) / (1 / self.scale + 1e-3 * abs(coef))).max(initial=0))
+        """Relative to a coefficient that is huge, as rounding in it is too."""
+        return 1e3 * float((abs(step) / (self._huge + abs(coef))).max(initial=0))
+
+    @cached_property
+    def _huge(self) -> Array:
+        return 1e3 / self.scale
 
     def cold_starts(self) -> Iterator[Array]:
         """The null model, and then others that an offset or a bounded mean may allow."""

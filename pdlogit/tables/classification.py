@@ -59,7 +59,7 @@ def confusion(
     return labelled(counts, [scored.labels] * 2, names, margins, _NORMALIZE[normalize])
 
 
-def _by_outcome(scored: Scored, function: Callable[[Parts[Scores]], Table]) -> Table:
+def by_outcome(scored: Scored, function: Callable[[Parts[Scores]], Table]) -> Table:
     """A binary table, or one for each outcome against the rest."""
     if scored.is_binary:
         return function(scored.parts)
@@ -141,7 +141,7 @@ def metrics(scored: Scored, threshold: float) -> Table:
         "kappa": (accuracy - chance) / (1 - chance),
     } | dict.fromkeys(("auc", "gini", "ks", "log_loss", "brier"), np.nan)
     if scored.has_probabilities:
-        ranking = _by_outcome(scored, lambda parts: _ranking(parts, scored.slack))
+        ranking = by_outcome(scored, lambda parts: _ranking(parts, scored.slack))
         present = seen[1:] > 0 if scored.is_binary else seen > 0
         for name in ("auc", "gini", "ks"):
             row[name] = (
@@ -166,7 +166,13 @@ def roc(scored: Scored) -> Table:
             "precision": events / (events + others),
         }
 
-    return _by_outcome(scored, curve)
+    return by_outcome(scored, curve)
+
+
+def quantile_edges(parts: Parts[tuple[Array, Array | None]], bins: int) -> Array:
+    """Ties merge bins, but a least value that fills a bin keeps it to itself."""
+    edges = quantiles(parts, np.linspace(0, 1, bins + 1))
+    return np.append(edges[0], np.unique(edges[1:]))
 
 
 def bins_of(edges: Array, values: Array) -> Array:
@@ -183,9 +189,7 @@ def binned(parts: Parts[Scores], bins: int, slack: float) -> Array:
     """For each filled quantile bin of the predictions: weight, events, expected, squared weight."""
     if not parts.reduce(lambda scores: len(scores.y)):
         raise GlmError("No row has both an observed value and a prediction. Check for gaps.")
-    edges = np.unique(
-        quantiles(parts.map(lambda scores: (scores.p, scores.repeats)), np.linspace(0, 1, bins + 1))
-    )
+    edges = quantile_edges(parts.map(lambda scores: (scores.p, scores.repeats)), bins)
     edges += slack * abs(edges)
 
     def count(scores: Scores) -> Array:
@@ -219,4 +223,4 @@ def calibration(scored: Scored, bins: int, weights_are_counts: bool) -> Table:
             "conf_high": np.clip(high, share, 1),
         }
 
-    return _by_outcome(scored, table)
+    return by_outcome(scored, table)

@@ -16,8 +16,7 @@ from pdlogit.frame.factor import Array, Factor
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
 from pdlogit.runtime.parts import Parts
-from pdlogit.runtime.ranks import quantiles
-from pdlogit.tables.classification import bins_of
+from pdlogit.tables.classification import bins_of, quantile_edges
 from pdlogit.tables.predictions import rows_of
 from pdlogit.tables.scores import Scores, score_rows
 
@@ -94,7 +93,7 @@ def _edges(parts: Parts[_Part], name: Any) -> Array | None:
     distinct: set[float] = numbers.reduce(few, lambda a, b: a if len(a) > BINS else a | b)
     if len(distinct) <= BINS:
         return None
-    return np.unique(quantiles(numbers, np.linspace(0, 1, BINS + 1)))
+    return quantile_edges(numbers, BINS)
 
 
 def _key(columns: Columns, name: Any, positions: Any, edges: Array | None) -> Factor:
@@ -110,7 +109,7 @@ def _key(columns: Columns, name: Any, positions: Any, edges: Array | None) -> Fa
         )
     else:  # As few digits as keep the ends apart.
         shortened = ([float(f"{end:.{digits}g}") for end in ends] for digits in range(4, 18))
-        ends = next(short for short in shortened if len(set(short)) == len(short))
+        ends = next(short for short in shortened if len(set(short)) == len(set(ends)))
     labels = tuple(
         pd.Interval(a, b, "right" if k else "both") for k, (a, b) in enumerate(pairwise(ends))
     )

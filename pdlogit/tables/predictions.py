@@ -182,10 +182,7 @@ def augment(result: Result, columns: Columns, unseen: str | None) -> Table:
             if family.name == "ordinal"
             else {f"linear_predictor_{k}": v for k, v in link.items()}
         )
-    if not all(
-        name in columns.frame
-        for name in result.model.recipe.scope.columns(result.model.recipe.formula.response)
-    ):
+    if not all(name in columns.frame for name in result.model.recipe.response_columns):
         return table | {"residual": np.full(columns.size, np.nan)}
     if several or unseen is not None:
         return table | residuals(result, columns, unseen and "missing", "deviance")

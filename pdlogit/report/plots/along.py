@@ -16,7 +16,7 @@ from pdlogit.frame.columns import Columns, as_factor
 from pdlogit.frame.factor import Array
 from pdlogit.frame.source import Source
 from pdlogit.inference.averages import Population
-from pdlogit.inference.effects import _Sources
+from pdlogit.inference.effects import Sources
 from pdlogit.report.plots.canvas import MAX_TICKS, places, plain
 from pdlogit.runtime.parts import Parts
 from pdlogit.tables.predictions import interval
@@ -40,7 +40,7 @@ class Along:
             frames = given.parts(result.judged_columns(given))
             parts = frames.map(lambda columns: (columns, model.rows(columns, "judge", unseen)))
             population = Population(model, result.estimate, parts)
-        self.sources, self.known = _Sources(result, population), model.recipe.columns("predict")
+        self.sources, self.known = Sources(result, population), model.recipe.columns("predict")
         if not isinstance(name, Hashable) or name not in self.known:
             hint = suggestion(name, self.known)
             raise GlmError(f"{shown(name)} is not a predictor of the model. {hint}")

@@ -14,7 +14,7 @@ from pdlogit.report.plots import canvas
 from pdlogit.report.plots.canvas import GUIDE
 from pdlogit.report.summary import number
 from pdlogit.runtime.parts import Parts
-from pdlogit.tables.classification import _by_outcome, binned
+from pdlogit.tables.classification import by_outcome, binned
 from pdlogit.tables.distributions import critical
 from pdlogit.tables.scores import Scores, of_fit
 
@@ -95,7 +95,7 @@ def _binned_residuals(result: Result, given: Source | None, unseen: str, bins: i
         reach = critical(0.95, np.inf) * error
         return {"fitted": mean, "residual": observed / total - mean, "reach": reach}
 
-    return _by_outcome(scored, table)
+    return by_outcome(scored, table)
 
 
 def _count(scores: Scores) -> float:

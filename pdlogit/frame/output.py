@@ -1,0 +1,37 @@
+"""Tables as DataFrames. pandas takes longer to infer their labels than a small model to fit."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_FEW = 64
+
+
+@lru_cache(maxsize=512)
+def _text(labels: tuple[str, ...]) -> pd.Index:
+    return pd.Index(labels)
+
+
+def _is_short_text(values: Any) -> bool:
+    return 0 < len(values) <= _FEW and all(type(value) is str for value in values)
+
+
+def _column(values: Any) -> Any:
+    if not isinstance(values, list):
+        return values.copy()
+    if _is_short_text(values):
+        return _text(tuple(values)).array.copy()
+    is_number = len(values) == 1 and isinstance(values[0], int | float | np.number)
+    return np.array(values) if is_number else values
+
+
+def frame_of(table: dict[Any, Any]) -> pd.DataFrame:
+    """A frame with a default index, which shares nothing with the table."""
+    frame = pd.DataFrame(dict(enumerate(map(_column, table.values()))), copy=False)
+    names = tuple(table)
+    frame.columns = _text(names).copy(deep=True) if _is_short_text(names) else pd.Index(names)
+    return frame
