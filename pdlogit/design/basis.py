@@ -61,7 +61,7 @@ def find_basis(layout: Layout, data: Data) -> Basis:
     constant = _ROUNDING * shift > 1
     rounding = _ROUNDING * shift[~constant].max(initial=0)
     tolerance = min(max(WEAK, (10 * rounding) ** 2), 1e-2)
-    if (pilot := data.pilot(design)) is not None and not constant.any():
+    for pilot in data.pilots(design)[::-1] if not constant.any() else ():
         # Columns that are independent in some of the rows are independent in all of them.
         sampled = Cholesky(pilot.gram(design, _prior), None, tolerance)
         if not len(sampled.dependent) and (

@@ -1,4 +1,7 @@
-"""A block of rows of the model matrix, small enough for the cache: X b, X'v and X'WX."""
+"""A block of rows of the model matrix, small enough for the cache: X b, X'v and X'WX.
+
+Products with a small result use `np.dot`, as `@` would keep other threads waiting.
+"""
 
 from __future__ import annotations
 
@@ -22,17 +25,20 @@ class Block:
         self.codes = [piece.codes(columns) for piece in layout.coded]
         self.values = [piece.value(columns) for piece in layout.coded]
         self.dense = np.empty((len(design.dense_columns), rows.size))
-        centre = np.zeros(len(self.dense)) if design.centre is None else design.centre
+        centre = [0.0] * len(self.dense) if design.centre is None else design.centre.tolist()
         row = 0
         for piece in layout.dense:
-            value, span = piece.value(columns), slice(row, row := row + len(piece.columns))
+            value = piece.value(columns)
             if piece.factors:
                 inside = piece.codes(columns) == piece.picks[:, None]
-                value = inside if value is None else inside * value
-            if value is None:
-                self.dense[span] = 1.0
+                span = slice(row, row + len(inside))
+                self.dense[span] = inside if value is None else inside * value
+                self.dense[span] -= np.array(centre[span])[:, None]
+            elif value is None:
+                self.dense[row] = 1.0
             else:
-                np.subtract(value, centre[span, None], out=self.dense[span])
+                np.subtract(value, centre[row], self.dense[row], dtype=np.float64)
+            row += len(piece.columns)
         for layer in design.layers:
             self.dense[row : row + len(layer.mix)] = self._times(layer.mix, row)
             row += len(layer.mix)
@@ -55,7 +61,7 @@ class Block:
 
     def total(self, values: Array) -> Any:
         """The weighted sum over the rows."""
-        return values.sum(axis=-1) if self.w is None else values @ self.w
+        return values.sum(axis=-1) if self.w is None else np.dot(values, self.w)
 
     def times(self, coef: Array) -> Array:
         """X b, for each b along the last axis of `coef`."""
@@ -71,7 +77,7 @@ class Block:
     def pull(self, v: Array) -> Array:
         """X'v, for one vector or for each row of a matrix."""
         result = np.empty((*v.shape[:-1], self.design.size))
-        result[..., self.design.dense_columns] = v @ self.dense.T
+        result[..., self.design.dense_columns] = np.dot(v, self.dense.T)
         for piece, codes, value in zip(self.design.layout.coded, self.codes, self.values):
             for out, vector in zip(np.atleast_2d(result), np.atleast_2d(v)):
                 sums = np.bincount(codes, vector if value is None else vector * value, piece.cells)
@@ -82,12 +88,12 @@ class Block:
         """The sums that X'WX is made of. `Design.assemble` puts them in place."""
         sums: list[Any]
         if weight is None:
-            sums, weight = [self.dense @ self.dense.T], np.ones(self.size)
+            sums, weight = [np.dot(self.dense, self.dense.T)], np.ones(self.size)
         elif weight.min(initial=0) >= 0:  # BLAS halves the work of a matrix times itself.
             scaled = self.dense * np.sqrt(weight)
-            sums = [scaled @ scaled.T]
+            sums = [np.dot(scaled, scaled.T)]
         else:
-            sums = [(self.dense * weight) @ self.dense.T]
+            sums = [np.dot(self.dense * weight, self.dense.T)]
         pieces = list(zip(self.design.layout.coded, self.codes, self.values))
         for i, (piece, codes, value) in enumerate(pieces):
             own = weight if value is None else weight * value

@@ -17,8 +17,8 @@ from pdlogit.runtime.threads import spread
 
 R = TypeVar("R")
 
-BLOCK_CELLS = 1 << 19  # Numbers in the dense part of a block.
-BLOCK_ROWS = 1 << 15
+BLOCK_CELLS = 1 << 21  # Numbers in the dense part of a block.
+BLOCK_ROWS = 80_000
 PILOT_FROM = 40_000  # Rows from which a fit to a sample is worth having as a start.
 PILOT_SHARE = 1 / 8
 PILOT_CELLS = 6_000_000
@@ -34,7 +34,7 @@ def each_block(
     width += len(design.dense_columns) + 1
     cells = max((piece.cells for piece in design.layout.coded), default=0)
     # A block should outweigh the tables that it fills.
-    step = max(min(BLOCK_CELLS // width, BLOCK_ROWS), min(2 * cells, 8 * BLOCK_CELLS // width), 512)
+    step = max(min(BLOCK_CELLS // width, BLOCK_ROWS), min(2 * cells, 2 * BLOCK_CELLS // width), 512)
     if rows.size <= step:
         block = Block(design, rows.part(0, rows.size))
         rows.cache = design, block
@@ -79,6 +79,10 @@ class Data:
             most = PILOT_CELLS / (len(design.layout.variables) + len(design.dense_columns) // 4 + 4)
             self._pilot = self.sample(min(PILOT_SHARE, min(most, 400_000) / self.size))
         return self._pilot
+
+    def pilots(self, design: Design) -> list[Data]:
+        """The pilot, its own pilot, and so on."""
+        return [] if (pilot := self.pilot(design)) is None else [pilot, *pilot.pilots(design)]
 
     def glimpse(self, design: Design) -> Rows:
         """A thousand rows or so, from all over the data."""

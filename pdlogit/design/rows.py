@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pdlogit.frame.factor import Array
+from pdlogit.runtime.threads import spread
 
 _RUN = 8  # Neighbouring rows share a cache line, so a sample takes them together.
 

@@ -64,6 +64,9 @@ class Multinomial(Categorical):
             return loss, score, None
         return loss, score, self._spread(others + seen * (own / total))
 
+    def score(self, y: Array, eta: Array) -> Array:
+        return np.asarray(self.indicators(y) - self.mean(eta))
+
     def _spread(self, p: Array) -> Array:
         """The covariance of the indicators."""
         weight = p * -p[:, None]

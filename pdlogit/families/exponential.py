@@ -55,6 +55,11 @@ class Exponential(Family):
             return loss, score, None
         return loss, score, slope * ratio - score * (self.link.bend(eta, mu) - ratio * growth)
 
+    def score(self, y: Array, eta: Array) -> Array:
+        if self.is_canonical and not self.is_bounded:
+            return np.asarray(y - self.link.mean(eta))
+        return super().score(y, eta)
+
     def information(self, y: Array, eta: Array) -> Array:
         mu = self.link.mean(eta)
         slope = self.link.slope(eta, mu)
@@ -73,7 +78,7 @@ class Exponential(Family):
     def moments(self, y: Array, w: Array | None) -> Array:
         y = y.astype(np.float64, copy=False)
         if w is None:
-            return np.array([len(y), y.sum(), y @ y])
+            return np.array([len(y), y.sum(), np.dot(y, y)])
         return np.array([w.sum(), y @ w, (y * y) @ w])
 
     def null_eta(self, moments: Array, safe: bool = False) -> Any:

@@ -38,6 +38,10 @@ class Family(ABC):
     def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
         """By row: half the deviance, the score, and with `curvature` the observed information."""
 
+    def score(self, y: Array, eta: Array) -> Array:
+        """For steps between two exact passes, so it need not be exact in the tails."""
+        return self.evaluate(y, eta, False)[1]
+
     def information(self, y: Array, eta: Array) -> Array:
         """By row, the weights behind the standard errors."""
         return np.asarray(self.evaluate(y, eta, True)[2])

@@ -70,11 +70,11 @@ class Columns:
         return series
 
     def load(self, names: Iterable[Any]) -> None:
-        """Read several columns of text at once, on threads."""
+        """Read several columns at once, on threads if they are text."""
         if self.size >= MANY_ROWS:
             series = {name: self.series(name) for name in names if name not in self._read}
-            text = [name for name in series if series[name].dtype.kind in "OU"]
-            self._read.update(zip(text, spread(read, [series[name] for name in text])))
+            text = sum(column.dtype.kind in "OU" for column in series.values())
+            self._read.update(zip(series, spread(read, list(series.values()), text > 1)))
 
     def labels(self, name: Any) -> Factor:
         """A column as labels, whatever it holds."""

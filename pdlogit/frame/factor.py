@@ -99,4 +99,4 @@ def is_clean(values: Values) -> bool:
     if values.dtype.kind != "f":
         return True
     flat = values.reshape(-1)
-    return bool(np.isfinite(flat @ flat if flat.itemsize == 8 else flat.sum()))
+    return bool(np.isfinite(np.dot(flat, flat) if flat.itemsize == 8 else flat.sum()))

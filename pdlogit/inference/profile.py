@@ -14,7 +14,7 @@ from pdlogit.fitting.result import Result, Table
 from pdlogit.frame.factor import Array
 from pdlogit.solver.constrained import Constrained, Plane
 from pdlogit.solver.firth import Penalised
-from pdlogit.solver.newton import Objective, newton
+from pdlogit.solver.newton import Objective, Want, newton
 from pdlogit.solver.problem import Problem
 from pdlogit.solver.roots import rising_root
 from pdlogit.solver.separation import Separation
@@ -39,7 +39,7 @@ class Path:
                 chain([start], others),
                 self.plane,
                 tolerance=1e-6,
-                final_curvature=False,
+                final=Want.LOSS,
             )
         except ConvergenceError:
             run = None
@@ -71,7 +71,10 @@ def forms_of(result: Result) -> Array:
 def penalised_test(result: Result, chosen: Array) -> float:
     """For a Firth fit, the rise in penalised deviance when some coefficients are held at zero."""
     objective, coef = objective_of(result, result.problem("This test")), result.estimate.coef
-    best, forms = objective(coef, True), forms_of(result)[chosen & ~result.estimate.aliased]
+    best, forms = (
+        objective(coef, Want.CURVATURE),
+        forms_of(result)[chosen & ~result.estimate.aliased],
+    )
     return 2 * float(
         Path(objective, forms, coef, best.curvature).at(np.zeros(len(forms)))[0] - best.loss
     )
@@ -92,7 +95,10 @@ def profile(result: Result, conf_level: float) -> Table:
         )
     problem = result.problem("A profile interval")
     objective, reach = objective_of(result, problem), critical(conf_level, errors.df)
-    best, found = objective(estimate.coef, True), np.full((3, len(estimate.reported)), np.nan)
+    best, found = (
+        objective(estimate.coef, Want.CURVATURE),
+        np.full((3, len(estimate.reported)), np.nan),
+    )
 
     def root(path: Path, value: float, others: Iterable[Array] = ()) -> tuple[float, float]:
         loss, slope = path.at(np.array([value]), others)
@@ -118,7 +124,9 @@ def profile(result: Result, conf_level: float) -> Table:
         elif np.isinf(value) and result.separation is not None:
             side, (free, stride) = np.sign(value), _apart_from(result.separation, form)
             start = float(form @ estimate.coef)
-            path = Path(free, form[None], estimate.coef, free(estimate.coef, True).curvature)
+            path = Path(
+                free, form[None], estimate.coef, free(estimate.coef, Want.CURVATURE).curvature
+            )
             found[:2, j] = value
             found[int(side < 0), j] = bound(path, -side, start, stride, -np.inf)
             found[2, j] = side * root(path, 0.0, _cold(free, form))[0]

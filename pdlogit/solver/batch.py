@@ -13,7 +13,7 @@ from pdlogit.design.layout import Layout
 from pdlogit.design.rows import Rows
 from pdlogit.errors import ConvergenceError
 from pdlogit.frame.factor import Array
-from pdlogit.solver.newton import TOLERANCE, Point, newton
+from pdlogit.solver.newton import TOLERANCE, Point, Want, newton
 
 
 class _Inverses:
@@ -45,6 +45,8 @@ class Solved(NamedTuple):
 
 
 class Batch:
+    curvature_cost = 0.0
+
     def __init__(self, layout: Layout, family: Any, rows: Rows, present: Array) -> None:
         """`rows` are those of all the models, each padded to the length that `present` shows."""
         block, shape = Block(Design(layout), rows), present.shape
@@ -71,7 +73,7 @@ class Batch:
     def gram(self, weight: Array) -> _Inverses:
         return _Inverses((self.x * (weight * self.w)[:, None]) @ self.x.swapaxes(1, 2))
 
-    def __call__(self, coef: Array, curvature: bool) -> Point:
+    def __call__(self, coef: Array, want: Want) -> Point:
         loss, score, weight = self.family.evaluate(self.y, self.eta(coef), True)
         gradient = (self.x @ (score * self.w)[..., None])[..., 0]
         losses = np.einsum("gn,gn->g", loss, self.w)

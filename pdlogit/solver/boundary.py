@@ -15,7 +15,7 @@ from pdlogit.design.block import Block
 from pdlogit.errors import ConvergenceError
 from pdlogit.frame.factor import Array
 from pdlogit.solver.maximise import Maximum, maximise
-from pdlogit.solver.newton import TOLERANCE, newton
+from pdlogit.solver.newton import TOLERANCE, Want, newton
 from pdlogit.solver.problem import Problem
 
 ON_EDGE = 1e-7  # In the units of the linear predictor.
@@ -47,11 +47,12 @@ def maximise_in_range(
             earlier, coef = coef, run.coef
         if distance in _DISTANCES[[0, -1]]:
             try:
-                free = newton(plain, [coef], tolerance=tolerance, patience=2, final_curvature=False)
+                free = newton(plain, [coef], tolerance=tolerance, patience=2, final=Want.LOSS)
             except ConvergenceError:
                 continue
             if free.converged and free.curvature.is_full_rank:
-                return Maximum(plain, free, first.separation, _touches_edge(plain, free.coef))
+                if not _touches_edge(plain, free.coef):
+                    return Maximum(plain, free, first.separation)
     run.coef = coef + (coef - earlier) / 9
     run.loss = _loss_at_edge(plain, run.coef)
     run.history.append((run.loss, 1.0))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pdlogit.frame.factor import Array
-from pdlogit.solver.newton import Objective, Point
+from pdlogit.solver.newton import Objective, Point, Want
 
 
 class Plane:
@@ -30,9 +30,10 @@ class Plane:
 class Constrained:
     def __init__(self, objective: Objective, forms: Array) -> None:
         self.objective, self.forms, self.size = objective, forms, objective.size
+        self.curvature_cost = objective.curvature_cost
 
-    def __call__(self, coef: Array, curvature: bool) -> Point:
-        point = self.objective(coef, curvature)
+    def __call__(self, coef: Array, want: Want) -> Point:
+        point = self.objective(coef, want)
         if point.curvature is None or not np.isfinite(point.loss):
             return point._replace(curvature=None)
         return point._replace(curvature=Plane(point.curvature, self.forms))

@@ -13,7 +13,7 @@ from pdlogit.design.covariance import Covariance
 from pdlogit.errors import ConvergenceError
 from pdlogit.frame.factor import Array
 from pdlogit.solver.maximise import Maximum
-from pdlogit.solver.newton import Point, newton
+from pdlogit.solver.newton import Point, Want, newton
 from pdlogit.solver.problem import Problem
 
 TOLERANCE = 1e-9  # The curvature is not exact, so the last step does not square the error.
@@ -22,15 +22,18 @@ TOLERANCE = 1e-9  # The curvature is not exact, so the last step does not square
 class Penalised:
     """An objective of two passes: the information, and then the leverages under it."""
 
+    curvature_cost = (
+        20.0  # Its curvature is only approximate, and secants do better than a new one.
+    )
+
     def __init__(self, problem: Problem) -> None:
         self.problem, self.size = problem, problem.size
 
-    def __call__(self, coef: Array, curvature: bool) -> Point:
+    def __call__(self, coef: Array, want: Want) -> Point:
         problem, likelihood = self.problem, self.problem.likelihood
-        plain = problem(coef, True)
+        plain = problem(coef, Want.CURVATURE)
         if not np.isfinite(plain.loss) or not plain.curvature.is_full_rank:
             return plain._replace(loss=np.inf)
-        curvature = curvature or problem.is_small
         inverse, family = Covariance.inverse_of(plain.curvature), likelihood.family
 
         def penalty(block: Block) -> tuple[Array, Any]:
@@ -40,7 +43,7 @@ class Penalised:
             leverage = weight * inverse.of_rows(likelihood.predictor, block)
             # The penalty acts as extra data: half a success, and for a logit half a failure.
             extra = leverage * unit_weight * (family.link.name == "logit")
-            gram = block.gram(weight + extra) if curvature else None
+            gram = block.gram(weight + extra) if want is Want.CURVATURE else None
             return block.pull(leverage * family.link.bend(eta, mu) / 2), gram
 
         pull, gram = problem.total(penalty, inverse.factor.shape[1])
@@ -51,11 +54,11 @@ class Penalised:
 
 def maximise_penalised(problem: Problem, start: Array | None = None) -> Maximum:
     starts = chain([] if start is None else [start], problem.cold_starts())
-    run = newton(Penalised(problem), starts, tolerance=TOLERANCE, final_curvature=False)
+    run = newton(Penalised(problem), starts, tolerance=TOLERANCE, final=Want.LOSS)
     if not run.converged:
         raise ConvergenceError(
             "Firth's fit did not converge. Use fewer terms, or pool rare levels."
         )
-    plain = problem(run.coef, True)
+    plain = problem(run.coef, Want.CURVATURE)
     run.loss, run.curvature = plain.loss, plain.curvature
     return Maximum(problem, run)

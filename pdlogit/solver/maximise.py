@@ -17,11 +17,11 @@ from pdlogit.design.basis import WEAK, conditioned
 from pdlogit.design.block import Block
 from pdlogit.errors import ConvergenceError
 from pdlogit.frame.factor import Array
-from pdlogit.solver.newton import MAX_ITERATIONS, TOLERANCE, Run, newton
+from pdlogit.solver.newton import MAX_ITERATIONS, TOLERANCE, Run, Want, newton
 from pdlogit.solver.problem import Problem
 from pdlogit.solver.separation import Separation
 
-_PILOT_TOLERANCE = 1e-2  # Less than the error that sampling brings.
+_PILOT_TOLERANCE = 3e-2  # Less than the error that sampling brings.
 _QUICK_SEARCH = 60  # With this few coefficients, a search of all directions costs little.
 
 
@@ -48,7 +48,9 @@ def maximise(problem: Problem, start: Array | None = None, tolerance: float = TO
             curvature,
             tolerance=tolerance,
             patience=MAX_ITERATIONS if searched_all else 3 + attempt,
-            final_curvature=exact and problem.family.is_canonical,
+            final=Want.CURVATURE
+            if is_pilot or (exact and problem.family.is_canonical)
+            else Want.LOSS,
         )
         run.history = history = history + run.history
         start, curvature = run.coef, None
@@ -92,7 +94,7 @@ def _warm_start(problem: Problem, start: Array | None) -> tuple[Separation, Arra
         return separation, None, None
     if found.separation is not None and (cone := found.separation.cone) is not None:
         return separation.within(cone.span, cone.direction), found.run.coef, None
-    trusted = not len(problem.design.local) and sample.size > 100 * len(problem.design.rest)
+    trusted = sample.size > 30 * problem.design.size
     return separation, found.run.coef, found.run.curvature if trusted else None
 
 

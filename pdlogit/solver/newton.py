@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import inf, isfinite
+from enum import IntEnum
+from math import ceil, inf, isfinite, log
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,16 +18,27 @@ TOLERANCE = 1e-8  # On the linear predictor. The last step is taken too, which s
 MAX_ITERATIONS = 300
 
 
+class Want(IntEnum):
+    """Each includes those before it. An objective may give more than is wanted."""
+
+    GRADIENT = 0
+    LOSS = 1
+    CURVATURE = 2
+
+
 class Point(NamedTuple):
-    loss: float
+    loss: Any  # A float, or None.
     gradient: Array  # Of the log-likelihood.
-    curvature: Any  # Has `solve`. It may be None unless it was asked for.
+    curvature: Any  # Has `solve`, or is None.
     worst: float = 0.0  # The loss of the row that is fitted worst, if that is bounded in practice.
     losses: Any = None  # Of each model, where several are fitted together.
 
 
 class Objective(Protocol):
-    def __call__(self, coef: Array, curvature: bool, /) -> Point: ...
+    #: A pass with curvature, in passes for the gradient alone.
+    curvature_cost: float
+
+    def __call__(self, coef: Array, want: Want, /) -> Point: ...
 
     def size(self, step: Array, coef: Array, /) -> float:
         """How far a step moves the linear predictor, in a measure that has no units."""
@@ -39,7 +51,7 @@ class Run:
     loss: float
     gradient: Array  # Like the loss, from before that step.
     curvature: Any
-    history: list[tuple[Any, float]]  # The loss after each step, and the share of it taken.
+    history: list[tuple[Any, float]]  # Each loss that was computed, and the share of its step.
     converged: bool
 
 
@@ -50,16 +62,16 @@ def newton(
     *,
     tolerance: float = TOLERANCE,
     patience: int = MAX_ITERATIONS,
-    final_curvature: bool = True,
+    final: Want = Want.CURVATURE,
 ) -> Run:
-    """Minimise from the first start that has a finite loss.
+    """Minimise from the first start that has a finite loss, and end on a pass that has `final`.
 
-    Curvature costs more than a gradient, so an old one, or the one given, serves for as long as
-    the steps shrink quickly. The loop gives up after `patience` steps in a row that hardly shrink.
+    An old curvature, or the one given, serves for as long as that is cheaper than a new one.
+    The loop gives up after `patience` steps in a row that hardly shrink.
     """
     for coef in starts:
-        point = objective(coef, curvature is None)
-        if isfinite(point.loss):
+        point = objective(coef, Want.CURVATURE if curvature is None else Want.GRADIENT)
+        if isfinite(point.gradient.sum() if point.loss is None else point.loss):
             break
     else:
         raise ConvergenceError(
@@ -67,45 +79,79 @@ def newton(
             "Add an intercept, check the offset, or use the family's default link."
         )
     history: list[tuple[Any, float]] = []
-    previous, stalled = inf, 0
-
-    def ended(converged: bool) -> Run:
-        last = coef + step if converged else coef
-        return Run(last, step, point.loss, point.gradient, curvature, history, converged)
-
-    while True:
-        is_fresh = point.curvature is not None
-        curvature = point.curvature if is_fresh else curvature
-        step = curvature.solve(point.gradient)
+    secants: list[tuple[Array, Array]] = []
+    previous, stalled, converged = inf, 0, False
+    for _ in range(MAX_ITERATIONS):
+        if is_fresh := point.curvature is not None:
+            curvature, secants = point.curvature, []
+        step = _step(curvature, secants, point.gradient)
         size = objective.size(step, coef)
-        at_rounding = previous <= size < 100 * tolerance
-        if (size < tolerance or at_rounding) and history and (is_fresh or not final_curvature):
-            return ended(True)
-        stalled = stalled + 1 if size > 0.6 * previous else 0
-        if stalled >= patience or len(history) >= MAX_ITERATIONS or not isfinite(size):
-            return ended(False)
+        has_final = is_fresh or (final < Want.CURVATURE and point.loss is not None)
+        is_small = size < tolerance or previous <= size < 100 * tolerance  # The latter is rounding.
+        if converged := is_small and has_final and bool(history):
+            break
+        stalled = stalled + 1 if is_fresh and size > 0.6 * previous else 0
+        if stalled >= patience or not isfinite(size):
+            break
+        rate = size / 2 if is_fresh else size / previous if previous < inf else 0.05
+        want = (
+            final if is_small else _wanted(size, rate, tolerance, objective.curvature_cost, final)
+        )
+        if (found := _line_search(objective, coef, point, step, size, want)) is None:
+            if is_fresh:
+                converged = size < tolerance
+                break
+            point = objective(coef, Want.CURVATURE)
+            continue
+        trial, step, share = found
+        if trial.curvature is None:
+            secants.append((step, point.gradient - trial.gradient))
+        if trial.loss is not None:
+            history.append((trial.loss if trial.losses is None else trial.losses, share))
+        coef, point, previous = coef + step, trial, size
+    coef = coef + step if converged else coef
+    return Run(coef, step, point.loss, point.gradient, curvature, history, converged)
 
-        rate = size if is_fresh else size / previous if history else 0.02
-        refresh = rate > 0.1 or (final_curvature and size * rate < tolerance)
-        if (found := _line_search(objective, coef, point, step, size, refresh)) is None:
-            return ended(size < tolerance)
-        (coef, point, share), previous = found, size
-        history.append((point.loss if point.losses is None else point.losses, share))
+
+def _step(curvature: Any, secants: list[tuple[Array, Array]], gradient: Array) -> Array:
+    """Newton's step, with an old curvature corrected by the gradients seen since (L-BFGS)."""
+    if not secants:
+        return np.asarray(curvature.solve(gradient))
+    *earlier, (move, change) = secants[-20:]
+    if not (bend := change @ move) > 0:
+        return _step(curvature, earlier, gradient)
+    along = move @ gradient / bend
+    step = _step(curvature, earlier, gradient - along * change)
+    return np.asarray(step + move * (along - change @ step / bend))
+
+
+def _wanted(size: float, rate: float, tolerance: float, cost: float, final: Want) -> Want:
+    """What to ask of the next point, if steps shrink at `rate` under the present curvature."""
+    if (after := size * rate) < tolerance:
+        return final
+    if rate > 0.6 or size > 1:
+        return Want.CURVATURE
+    with_old = ceil(log(tolerance / after) / log(rate / 2))  # Secants about halve the rate.
+    with_new = max(ceil(log(tolerance / after) / log(after / 2)) - 1, 0)
+    return Want.CURVATURE if cost + with_new < with_old else Want.GRADIENT
 
 
 def _line_search(
-    objective: Objective, coef: Array, point: Point, step: Array, size: float, curvature: bool
-) -> tuple[Array, Point, float] | None:
+    objective: Objective, coef: Array, point: Point, step: Array, size: float, want: Want
+) -> tuple[Point, Array, float] | None:
     """Shorten the step until the loss falls enough. One too small to show in it is trusted."""
-    share, gain = 1.0, float(np.vdot(point.gradient, step))
-    while True:
-        trial = objective(moved := coef + step, curvature)
-        advance(loss=point.loss)
-        enough = point.loss - 1e-4 * share * gain + 1e-9 * abs(point.loss)
+    share = 1.0
+    while share * size > 1e-14 or share == 1:
+        trial = objective(coef + step, want)
+        advance(loss=trial.loss)
+        if trial.loss is None or point.loss is None:  # The slopes at the two ends tell instead.
+            is_better = np.vdot(point.gradient + trial.gradient, step) > 0 or size < 1e-6
+            is_finite = isfinite(trial.gradient.sum() + (trial.loss or 0))
+            return (trial, step, share) if is_better and is_finite else None
+        enough = point.loss + 1e-9 * abs(point.loss) - 1e-4 * np.vdot(point.gradient, step)
         is_better = trial.loss <= enough or (size < 1e-6 and isfinite(trial.loss))
         if is_better and trial.worst <= 2 * point.worst + 10:
-            return moved, trial, share
+            return trial, step, share
         shrink = 0.5 if share > 0.1 else 0.1
         share, step = share * shrink, step * shrink
-        if share * size < 1e-14:
-            return None
+    return None

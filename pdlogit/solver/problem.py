@@ -18,7 +18,7 @@ from pdlogit.design.predictors import Predictor
 from pdlogit.families.family import Family
 from pdlogit.frame.factor import Array
 from pdlogit.runtime.parts import add
-from pdlogit.solver.newton import Point
+from pdlogit.solver.newton import Point, Want
 
 R = TypeVar("R")
 
@@ -66,13 +66,21 @@ class Likelihood:
         eta = self.eta(block, coef)
         return eta if self.limit is None else self.family.finite(eta)
 
-    def sums(self, block: Block, coef: Array, curvature: bool) -> tuple[Any, ...]:
+    def sums(self, block: Block, coef: Array, want: Want) -> tuple[Any, ...]:
         """The block function: loss, gradient, information and the worst row's loss."""
-        loss, score, weight = self.family.evaluate(block.y, self.finite_eta(block, coef), curvature)
+        eta, predictor = self.finite_eta(block, coef), self.predictor
+        if want is Want.GRADIENT:
+            return (
+                None,
+                predictor.pull(block, block.weighted(self.family.score(block.y, eta))),
+                None,
+                0.0,
+            )
+        loss, score, weight = self.family.evaluate(block.y, eta, want is Want.CURVATURE)
         return (
             float(block.total(loss)),
-            self.predictor.pull(block, block.weighted(score)),
-            self.predictor.gram(block, block.weighted(weight)) if curvature else None,
+            predictor.pull(block, block.weighted(score)),
+            None if weight is None else predictor.gram(block, block.weighted(weight)),
             float(loss.max(initial=0)) if self.family.is_discrete_choice else 0.0,
         )
 
@@ -92,7 +100,13 @@ class Problem:
         self.likelihood, self.data, self.share = likelihood, data, share
         self.family, self.predictor = likelihood.family, likelihood.predictor
         self.design = self.predictor.design
-        self.is_small = data.size * self.design.size < _CHEAP
+        dense, core = len(self.design.dense_columns), len(self.design.rest) * self.predictor.outputs
+        factorising = core**2 * (core / 3 + self.predictor.local.size) / 500 / max(data.size, 1)
+        self.curvature_cost = 3.3 + self.predictor.outputs**2 / 5 + dense / 300 + factorising
+        # Only the loss shows a mean that has left its range.
+        self._least = Want.GRADIENT if self.family.eta_range == (-np.inf, np.inf) else Want.LOSS
+        if data.size * self.design.size < _CHEAP or not data.parts.in_memory:
+            self._least = Want.CURVATURE
         self._constant: Cholesky | None = None
         self._held = likelihood.held if likelihood.held.any() else None
 
@@ -110,19 +124,18 @@ class Problem:
             self.total(lambda block: predictor.gram(block, weight(block)), width)
         )
 
-    def __call__(self, coef: Array, curvature: bool) -> Point:
+    def __call__(self, coef: Array, want: Want) -> Point:
         likelihood = self.likelihood
-        curvature = curvature or self.is_small or not self.data.parts.in_memory
-        curvature = curvature and self._constant is None
+        want = Want.LOSS if self._constant is not None else max(want, self._least)
         loss, gradient, sums, worst = self.total(
-            lambda block: likelihood.sums(block, coef, curvature), 0, _add_sums
+            lambda block: likelihood.sums(block, coef, want), 0, _add_sums
         )
         if self.share < 1:
             local = self.predictor.local
-            loss += 0.5 * self._ridge * (coef[local] ** 2).sum()
             gradient[local] -= self._ridge * coef[local]
-            loss, gradient = loss / self.share, gradient / self.share
-        if not curvature or not isfinite(loss):
+            gradient /= self.share
+            loss = loss and (loss + 0.5 * self._ridge * (coef[local] ** 2).sum()) / self.share
+        if sums is None or not isfinite(loss):
             return Point(loss, gradient, self._constant, worst)
         cholesky = self._factorise(self.predictor.assemble(sums))
         if not cholesky.is_full_rank and not self.family.is_canonical:
@@ -152,15 +165,18 @@ class Problem:
         if not len(self.design.local):
             return 0.0
         likelihood, coef = self.likelihood, next(self.cold_starts())
-        weigh = likelihood.predictor.row_weight
-        information = self.total(lambda block: weigh(likelihood.information(block, coef)).sum())
-        return 3 * float(information) / self.data.size
+        block = Block(self.design, self.data.glimpse(self.design))
+        return 3 * float(
+            likelihood.predictor.row_weight(likelihood.information(block, coef)).mean()
+        )
 
     @cached_property
     def moments(self) -> Array:
         """The family's moments of a sample. They are for starts and scales only."""
-        family, data = self.family, self.data.pilot(self.design) or self.data
-        return data.total(self.design, lambda block: family.moments(block.y, block.w))
+        family, data = self.family, [self.data, *self.data.pilots(self.design)][-1]
+        return data.parts.reduce(
+            lambda rows: family.moments(rows.used(rows.y), rows.total_weight())
+        )
 
     @cached_property
     def scale(self) -> Array:

@@ -33,9 +33,13 @@ class Separation:
         family = problem.family
         if problem.design.layout.absorbed is None or problem.share < 1 or not family.can_separate:
             return cls(problem)
-        resisted = _by_level(problem, lambda block: family.resists(block.y))
-        pure = ~resisted & resisted.any(axis=0)
-        return cls(problem, pure if pure.any() else None)
+        for data in [*problem.data.pilots(problem.design)[:1], problem.data]:
+            resisted = _by_level(
+                Problem(problem.likelihood, data), lambda block: family.resists(block.y)
+            )
+            if resisted[:, ~problem.likelihood.basis.aliased[problem.design.local]].all():
+                return cls(problem)  # What a sample resists, all the rows do.
+        return cls(problem, ~resisted & resisted.any(axis=0))
 
     def _along_levels(self, amounts: Array) -> Array:
         """The coefficients that make each move in each level by these amounts."""
