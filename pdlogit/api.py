@@ -55,7 +55,17 @@ def _results(fit: Any) -> Collection:
 
 @numerical
 def lr_test(small: Fit, large: Fit) -> pd.DataFrame:
-    """The likelihood-ratio test between two nested fits."""
+    """The likelihood-ratio test between two nested fits, or F if dispersion is estimated.
+
+    Both must use the same rows, family and link. Robust errors and Firth fits are refused: use
+    `drop1` on the larger fit.
+
+    >>> line = students.glm.logit("passed ~ hours")
+    >>> curve = students.glm.logit("passed ~ poly(hours, 2)")
+    >>> pdlogit.lr_test(line, curve).round(3)
+       statistic  df  p_value
+    0      0.012   1    0.913
+    """
     a, b = _results(small), _results(large)
     keys = [
         r.groups and (r.groups.names, [r.groups.key(g) for g in range(len(r.groups.outcomes))])
@@ -72,7 +82,17 @@ def lr_test(small: Fit, large: Fit) -> pd.DataFrame:
 
 
 def compare(**fits: Fit | pd.DataFrame) -> pd.DataFrame:
-    """Estimates and errors side by side."""
+    """Estimates and standard errors side by side, under the names that the keywords give.
+
+    Each value is a fit, or a table such as that of `marginal_effects()`, which puts a logit on the
+    scale of a linear probability model.
+
+    >>> lpm, logit = students.glm.lpm("passed ~ hours"), students.glm.logit("passed ~ hours")
+    >>> pdlogit.compare(lpm=lpm, logit=logit.marginal_effects()).round(3)
+            term  lpm_estimate  lpm_std_error  logit_estimate  logit_std_error
+    0  Intercept        -0.154          0.183             NaN              NaN
+    1      hours         0.235          0.058           0.191            0.018
+    """
     if not fits:
         raise GlmError("Name the fits to compare, as in compare(lpm=a, logit=b).")
     tables = {name: _estimates(name, given) for name, given in fits.items()}
@@ -113,7 +133,15 @@ def _estimates(name: str, given: Any) -> pd.DataFrame:
 
 
 def load(path: str | PathLike[str]) -> Fit:
-    """Open a fit that `save` wrote."""
+    """Open a fit that `save` wrote. No code from the file is run.
+
+    It has its coefficient tables and summary, and predicts and scores the rows given as `data`.
+    A call that needs the fitted rows, such as `anova`, is refused.
+
+    >>> students.glm.logit("passed ~ hours").save("passing.json")
+    >>> pdlogit.load("passing.json").predict(pd.DataFrame({"hours": [4]})).round(3).tolist()
+    [0.874]
+    """
     from pdlogit.storage.files import read
 
     return Fit(read(path))
