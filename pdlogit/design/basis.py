@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,6 +20,7 @@ WEAK = 1e-6  # A column with a smaller share of its own costs the normal equatio
 _ROUNDING = 1e-14  # Of a stored value, with room for the arithmetic that made it.
 _NEGLIGIBLE = 1e-12  # Of a column's variation.
 _EXTREME = 1e100
+_NEAR_ZERO = 4  # Columns within so many spreads of zero gain nothing from centring.
 _ROUNDS = 6  # Each gains three digits or more.
 
 
@@ -45,23 +47,27 @@ def _prior(block: Block) -> Array | None:
     return block.w
 
 
+@lru_cache(maxsize=16)
 def noise(size: int) -> Array:
     """Fixed numbers of order one, no mix of which cancels except by remote chance."""
-    return np.random.default_rng(size).uniform(1, 2, size) * (-1) ** np.arange(size)
+    numbers = np.random.default_rng(size).uniform(1, 2, size) * (-1) ** np.arange(size)
+    numbers.flags.writeable = False
+    return numbers
 
 
 def find_basis(layout: Layout, data: Data) -> Basis:
     design = Design(layout)
     median, spread = _measure(design, data, centred=layout.intercept)
-    design = Design(layout, median) if layout.intercept else design
-    basis = Basis(design, spread, np.zeros(layout.size, bool))
     shift = np.zeros(layout.size)
     shift[layout.dense_columns] = abs(median) / spread[layout.dense_columns]
+    if (farthest := shift.max(initial=0)) > _NEAR_ZERO:
+        design = Design(layout, median)
+    basis = Basis(design, spread, np.zeros(layout.size, bool))
     # Far from zero, a column's rounding can pass for variation of its own.
-    constant = _ROUNDING * shift > 1
-    rounding = _ROUNDING * shift[~constant].max(initial=0)
+    has_constant = _ROUNDING * farthest > 1
+    rounding = _ROUNDING * (shift[_ROUNDING * shift <= 1].max() if has_constant else farthest)
     tolerance = min(max(WEAK, (10 * rounding) ** 2), 1e-2)
-    for pilot in data.pilots(design)[::-1] if not constant.any() else ():
+    for pilot in data.pilots(design)[::-1] if not has_constant else ():
         # Columns that are independent in some of the rows are independent in all of them.
         sampled = Cholesky(pilot.gram(design, _prior), None, tolerance)
         if not len(sampled.dependent) and (
@@ -70,7 +76,7 @@ def find_basis(layout: Layout, data: Data) -> Basis:
             return basis
     gram = data.gram(design, _prior)
     cholesky = Cholesky(gram, None, tolerance)
-    if cholesky.is_full_rank and not constant.any():
+    if cholesky.is_full_rank and not has_constant:
         return basis
 
     norms = np.sqrt(gram.diagonal())
@@ -90,7 +96,7 @@ def find_basis(layout: Layout, data: Data) -> Basis:
 def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
     """The median of each dense column, and the typical size of every column, blind to outliers."""
     block = Block(design, data.glimpse(design))
-    ordered = np.sort(block.dense, axis=1)
+    ordered = np.sort(block.dense.matrix, axis=1)
     tenth = block.size // 10
     median = ordered[:, block.size // 2] * centred
     median[:1] *= not design.layout.intercept
@@ -100,7 +106,10 @@ def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
         flat = typical <= _ROUNDING * abs(median)
     if flat.any():
         reach = data.total(
-            design, lambda b: abs(b.dense - median[:, None]).max(axis=1, initial=0), 0, np.maximum
+            design,
+            lambda b: abs(b.dense.matrix - median[:, None]).max(axis=1, initial=0),
+            0,
+            np.maximum,
         )
         typical[flat] = reach[flat]
     spread = np.ones(design.size)

@@ -1,7 +1,4 @@
-"""A block of rows of the model matrix, small enough for the cache: X b, X'v and X'WX.
-
-Products with a small result use `np.dot`, as `@` would keep other threads waiting.
-"""
+"""A block of rows of the model matrix, small enough for the cache: X b, X'v and X'WX."""
 
 from __future__ import annotations
 
@@ -11,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from pdlogit.design.dense import Dense, dense_part
 from pdlogit.design.design import Design, dense
 from pdlogit.design.rows import Rows
 from pdlogit.frame.factor import Array
@@ -24,23 +22,9 @@ class Block:
         layout, columns = design.layout, rows.columns
         self.codes = [piece.codes(columns) for piece in layout.coded]
         self.values = [piece.value(columns) for piece in layout.coded]
-        self.dense = np.empty((len(design.dense_columns), rows.size))
-        centre = [0.0] * len(self.dense) if design.centre is None else design.centre.tolist()
-        row = 0
-        for piece in layout.dense:
-            value = piece.value(columns)
-            if piece.factors:
-                inside = piece.codes(columns) == piece.picks[:, None]
-                span = slice(row, row + len(inside))
-                self.dense[span] = inside if value is None else inside * value
-                self.dense[span] -= np.array(centre[span])[:, None]
-            elif value is None:
-                self.dense[row] = 1.0
-            else:
-                np.subtract(value, centre[row], self.dense[row], dtype=np.float64)
-            row += len(piece.columns)
+        self.dense, row = dense_part(design, rows), len(layout.dense_columns)
         for layer in design.layers:
-            self.dense[row : row + len(layer.mix)] = self._times(layer.mix, row)
+            self.dense.matrix[row : row + len(layer.mix)] = self._times(layer.mix, row)
             row += len(layer.mix)
         self._by_row: Array | None = None
         self.y: Any = rows.y
@@ -49,7 +33,7 @@ class Block:
     def minus(self, other: Block) -> Block:
         """The change in the matrix from a block that has the same levels in each row."""
         change = copy(self)
-        change.dense, change._by_row = self.dense - other.dense, None
+        change.dense, change._by_row = Dense(self.dense.matrix - other.dense.matrix), None
         pairs = zip(self.values, other.values)
         change.values = [
             np.zeros(self.size) if a is None or b is None else a - 1.0 * b for a, b in pairs
@@ -65,19 +49,19 @@ class Block:
 
     def times(self, coef: Array) -> Array:
         """X b, for each b along the last axis of `coef`."""
-        return self._times(coef, len(self.dense))
+        return self._times(coef, None)
 
-    def _times(self, coef: Array, filled: int) -> Array:
-        total = coef.take(self.design.dense_columns[:filled], -1) @ self.dense[:filled]
+    def _times(self, coef: Array, filled: int | None) -> Array:
+        total = self.dense.times(coef.take(self.design.dense_columns[:filled], -1))
         for piece, codes, value in zip(self.design.layout.coded, self.codes, self.values):
             effect = piece.unfold(coef).take(codes, axis=-1, mode="wrap")
             total += effect if value is None else effect * value
-        return np.asarray(total)
+        return total
 
     def pull(self, v: Array) -> Array:
         """X'v, for one vector or for each row of a matrix."""
         result = np.empty((*v.shape[:-1], self.design.size))
-        result[..., self.design.dense_columns] = np.dot(v, self.dense.T)
+        result[..., self.design.dense_columns] = self.dense.pull(v)
         for piece, codes, value in zip(self.design.layout.coded, self.codes, self.values):
             for out, vector in zip(np.atleast_2d(result), np.atleast_2d(v)):
                 sums = np.bincount(codes, vector if value is None else vector * value, piece.cells)
@@ -86,14 +70,14 @@ class Block:
 
     def gram(self, weight: Array | None) -> list[Any]:
         """The sums that X'WX is made of. `Design.assemble` puts them in place."""
-        sums: list[Any]
-        if weight is None:
-            sums, weight = [np.dot(self.dense, self.dense.T)], np.ones(self.size)
-        elif weight.min(initial=0) >= 0:  # BLAS halves the work of a matrix times itself.
-            scaled = self.dense * np.sqrt(weight)
-            sums = [np.dot(scaled, scaled.T)]
+        weight = np.ones(self.size) if weight is None else weight
+        if weight.min(initial=0) >= 0:  # BLAS halves the work of a matrix times itself.
+            scaled = self.dense.scaled(np.sqrt(weight))
+            sums: list[Any] = [np.dot(scaled, scaled.T)]
+        elif weight.max() <= 0:
+            return [-part for part in self.gram(-weight)]
         else:
-            sums = [np.dot(self.dense * weight, self.dense.T)]
+            sums = [self.dense.pull(self.dense.scaled(weight))]
         pieces = list(zip(self.design.layout.coded, self.codes, self.values))
         for i, (piece, codes, value) in enumerate(pieces):
             own = weight if value is None else weight * value
@@ -107,7 +91,7 @@ class Block:
     def by_code(self, codes: Array, cells: int, weight: Array) -> Array:
         """The weighted sums of the dense columns within each code."""
         if self._by_row is None:
-            self._by_row = np.ascontiguousarray(self.dense.T)
+            self._by_row = self.dense.by_row()
         picker = sparse.csc_array((weight, codes, np.arange(self.size + 1)), (cells, self.size))
         return np.asarray(picker @ self._by_row)
 

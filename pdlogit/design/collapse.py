@@ -14,6 +14,7 @@ from pdlogit.frame.factor import Array
 from pdlogit.runtime.threads import spread
 
 FEW_ROWS = 3_000  # Fewer are fitted sooner than they are compared.
+_WORTHWHILE = 0.7  # The share of the rows that may be left.
 _GLIMPSE = 1_000
 _CHUNK = 1 << 17
 
@@ -30,12 +31,15 @@ def collapse(rows: Rows) -> Rows:
     """The distinct rows with their counts, or `rows` if that would save little."""
     if rows.size < FEW_ROWS or not _repeats(rows):
         return rows
-    rows = rows.part(0, rows.size)
-    columns = _compared(rows)
-    digits = list(spread(_digit, columns, rows.size > _CHUNK))
+    gathered = rows.part(0, rows.size)
+    digits = list(spread(_digit, _compared(gathered), rows.size > _CHUNK))
     cells = prod(digit.base for digit in digits)
-    if cells <= min(rows.size, 1 << 20) and all(a.ndim == 1 for a in rows.columns):
-        return _tabulate(rows, digits, cells)
+    is_small = cells <= min(rows.size, 1 << 20) and all(a.ndim == 1 for a in rows.columns)
+    collapsed = _tabulate(gathered, digits, cells) if is_small else _hash(gathered, digits)
+    return collapsed if collapsed.size < _WORTHWHILE * rows.size else rows
+
+
+def _hash(rows: Rows, digits: list[_Digit]) -> Rows:
     key, cells = np.zeros(rows.size, np.int64), 1
     for digit in digits:
         if cells * digit.base >= 1 << 62:
@@ -45,7 +49,7 @@ def collapse(rows: Rows) -> Rows:
         key += digit.codes
         cells *= digit.base
     key, distinct = pd.factorize(key)
-    if len(distinct) > 0.7 * rows.size:
+    if len(distinct) >= _WORTHWHILE * rows.size:
         return rows
     examples = np.empty(len(distinct), np.intp)
     examples[key] = np.arange(rows.size)

@@ -40,7 +40,7 @@ class Rows:
 
     def used(self, array: Any) -> Any:
         """Of a value for each row of the frame, those of the rows in use."""
-        return array if array is None or self.index is None else array[self.index]
+        return array if array is None or self.index is None else array[..., self.index]
 
     def total_weight(self) -> Array | None:
         """Prior weight times count for the rows in use, or None where both are 1."""

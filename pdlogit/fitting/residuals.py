@@ -15,31 +15,36 @@ KINDS = ("deviance", "pearson", "response", "working")
 
 def residuals(family: Any, block: Block, eta: Array, kind: str) -> Array:
     """For one observation of each row, however many it stands for."""
-    y, mean = block.y, family.mean(eta)
+    y = block.y
     weight = 1.0 if block.rows.weight is None else block.rows.weight
     if isinstance(family, Categorical):
         if kind == "deviance":
             return np.sqrt(2 * weight * np.maximum(family.evaluate(y, eta, False)[0], 0))
-        gap = family.indicators(y) - mean
+        gap = family.indicators(y) - (mean := family.mean(eta))
         return gap if kind == "response" else np.where(gap == 0, 0, gap * np.sqrt(weight / mean))
-    gap = y - mean
     if kind == "response":
-        return np.asarray(gap)
-    finite = family.finite(eta)
-    loss, score, _ = family.evaluate(y, finite, False)
-    on_edge = np.isinf(eta) | np.isin(eta, family.eta_range)
-    if kind == "working":
-        return np.where(on_edge, np.nan, score / family.information(y, finite))
+        return np.asarray(y - family.mean(eta))
+    on_edge = ~((eta > family.eta_range[0]) & (eta < family.eta_range[1]) | np.isnan(eta))
+    inside = family.finite(eta) if on_edge.any() else eta
+    loss, score, _ = family.evaluate(y, inside, False)
     if kind == "deviance":
-        size = 2 * np.maximum(loss, 0)
+        size = 2 * abs(loss)
     else:
-        size = np.where(score == 0, 0, score * (score / family.information(y, finite)))
-    if on_edge.any():
+        size = score / family.information(y, inside)
+        if kind == "working":
+            return np.where(on_edge, np.nan, size)
+        size = np.where(score == 0, 0, score * size)
+    side = score if family.link.name != "inverse" else -score  # Its mean falls as eta rises.
+    if inside is not eta:
+        gap = y - (mean := family.mean(eta))
         squared = (
             2 * family.loss(y, mean) if kind == "deviance" else gap**2 / family.variance(mean)[0]
         )
-        size = np.where(on_edge, np.where(gap == 0, 0, squared), size)
-    return np.asarray(np.copysign(np.sqrt(size * weight), np.where(gap == 0, score, gap)) + 0.0)
+        size, side = (
+            np.where(on_edge, np.where(gap == 0, 0, squared), size),
+            np.where(on_edge, gap, side),
+        )
+    return np.asarray(np.copysign(np.sqrt(size * weight), side))
 
 
 def pearson_sum(family: Any, block: Block, eta: Array) -> float:

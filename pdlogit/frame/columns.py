@@ -183,10 +183,12 @@ def _interpret(factor: Factor) -> Values:
 def _gaps(series: pd.Series) -> Array:
     """What pandas calls missing, and blank text."""
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iubf":
-        return np.isnan(series.to_numpy())
+        return (
+            np.isnan(series.to_numpy()) if series.dtype.kind == "f" else np.zeros(len(series), bool)
+        )
     if series.dtype.kind == "f":  # A nullable float can hold NaN beside its own missing value.
         return np.isnan(series.to_numpy(np.float64, na_value=np.nan))
-    gaps = series.isna().to_numpy()
+    gaps = np.asarray(pd.isna(series.array))
     if series.dtype.kind not in "OU":
         return gaps
     try:

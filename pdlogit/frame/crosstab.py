@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from pdlogit.errors import GlmError, counted, shown, warn
-from pdlogit.frame.columns import Columns
+from pdlogit.frame.columns import MANY_ROWS, Columns
 from pdlogit.frame.factor import Array, Factor
 from pdlogit.frame.labels import near_duplicates
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
+from pdlogit.runtime.threads import spread
 
 MAX_CELLS = 50_000_000
 MARGIN = "Sum"
@@ -44,13 +45,13 @@ def table(
         raise GlmError("within='column' needs a second column. Give one, or leave it out.")
 
     def count(part: Columns) -> Tally:
-        factors = [part.labels(name) for name in names]
+        factors = list(spread(part.labels, names, part.size > MANY_ROWS))
         weight = None if weights is None else read_weights(part, weights)
         if weight is not None and np.isnan(weight).any():
             factors[0] = Factor(np.where(np.isnan(weight), -1, factors[0].codes), factors[0].levels)
         return Tally.of(factors, [weight], part.size)
 
-    tally = source.parts(names if weights is None else [*names, weights]).reduce(count)
+    tally = source.parts(names if weights is None else [*names, weights], read=False).reduce(count)
     axes = [factor.recoded(factor.used()) for factor in tally.factors]
     for name, axis in zip(names, axes):
         for notice in near_duplicates(name, axis.levels):

@@ -15,20 +15,29 @@ def combinations(factors: Sequence[Factor], size: int) -> tuple[Array, list[Fact
     """Number the combinations that occur, in order. Gives each row's number, or -1 if a label is
     missing, and the factors' values in each combination.
     """
-    key, seen = np.zeros(size, np.intp), np.empty((0, 1), np.intp)
-    for place, factor in enumerate(factors):
-        base = len(factor.levels) + 1  # A digit of 0 is a missing label.
-        key = (key * base if place else key) + factor.codes + 1
-        if (cells := seen.shape[1] * base) > 4 * size + 1000:
+    key, digits = _keys(factors, size)
+    occurs = np.zeros(digits.shape[1], bool)
+    occurs[key] = True
+    occurs &= (digits >= 0).all(axis=0)
+    if not occurs.all():
+        key = np.where(occurs, np.cumsum(occurs) - 1, -1).take(key)
+    return key, [Factor(codes, factor.levels) for codes, factor in zip(digits[:, occurs], factors)]
+
+
+def _keys(factors: Sequence[Factor], size: int) -> tuple[Array, Array]:
+    """A number for each row, in the order of the combinations, and the codes that each stands for."""
+    key, digits = np.zeros(size, np.intp), np.empty((0, 1), np.intp)
+    for factor in factors:
+        base = len(factor.levels) + 1  # A missing label comes first.
+        key *= base
+        key += factor.codes
+        key += 1
+        if (cells := digits.shape[1] * base) > size + 1000:
             found, key = np.unique(key, return_inverse=True)
         else:
-            occurs = np.zeros(cells, bool)
-            occurs[key] = True
-            found, key = np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(key)
-        seen = np.vstack([seen[:, found // base], found % base - 1])
-    if not (complete := (seen >= 0).all(axis=0)).all():
-        key, seen = np.where(complete, np.cumsum(complete) - 1, -1).take(key), seen[:, complete]
-    return key, [Factor(codes, factor.levels) for codes, factor in zip(seen, factors)]
+            found = np.arange(cells)
+        digits = np.vstack([digits[:, found // base], found % base - 1])
+    return key, digits
 
 
 @dataclass(frozen=True)
@@ -39,12 +48,12 @@ class Tally:
     @classmethod
     def of(cls, factors: Sequence[Factor], values: Sequence[Any], size: int) -> Tally:
         """A value of None counts the rows."""
-        key, seen = combinations(factors, size)
-        count = len(seen[0].codes) if seen else 1
-        if key.min(initial=0) < 0:
-            key = np.where(key < 0, count, key)
-        sums = [np.bincount(key, value, count + 1)[:count] for value in values]
-        return cls(seen, np.array(sums))
+        key, digits = _keys(factors, size)
+        rows = np.bincount(key, minlength=digits.shape[1])
+        seen = np.flatnonzero((rows > 0) & (digits >= 0).all(axis=0))
+        sums = [rows if value is None else np.bincount(key, value, len(rows)) for value in values]
+        found = [Factor(codes, factor.levels) for codes, factor in zip(digits[:, seen], factors)]
+        return cls(found, np.array(sums)[:, seen])
 
     def __add__(self, other: Tally) -> Tally:
         factors = []

@@ -18,6 +18,7 @@ from pdlogit.frame.factor import Array, Factor, Values
 from pdlogit.model.model import Model, encode
 from pdlogit.runtime.parts import Parts
 from pdlogit.solver.estimate import Estimate
+from pdlogit.tables.predictions import rows_of
 
 _STEP = 1e-5  # Of a central difference, as a share of the scale.
 
@@ -42,10 +43,11 @@ class Population:
     def of(cls, result: Result, purpose: str) -> Population:
         model = result.model
         frames = result.rows(purpose).source.parts(model.recipe.columns("fit"))
+        scorer = result if frames.in_memory else result.without_rows()
         return cls(
             model,
             result.estimate,
-            frames.map(lambda columns: (columns, model.rows(columns, "fit", None))),
+            frames.map(lambda columns: (columns, rows_of(scorer, columns, "fit", None))),
         )
 
     def fixing(self, values: dict[Any, Any]) -> Population:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from formulaic.utils.constraints import LinearConstraints
 from scipy import sparse
 
 from pdlogit.design.arrow import Arrow, Cholesky
@@ -23,7 +25,9 @@ def estimate_forms(result: Result, forms: Any) -> tuple[Array, Covariance]:
 
     Two infinite coefficients can still have a finite difference.
     """
-    estimate, forms = result.estimate, sparse.csr_array(forms)
+    estimate = result.estimate
+    if isinstance(forms, np.ndarray) and not np.isfinite(estimate.reported).all():
+        forms = sparse.csr_array(forms)  # So that zero times infinity is zero.
     values, limit = forms @ estimate.reported, estimate.likelihood.limit
     if limit is not None:
         probe = estimate.predictor.to_user(limit.probe) * ~np.isfinite(estimate.reported)
@@ -48,6 +52,8 @@ def joint_statistic(values: Array, covariance: Covariance) -> float:
 
 def picking(chosen: Array) -> Any:
     """The forms that are single coefficients."""
+    if len(chosen) < 200:
+        return np.eye(len(chosen))[chosen]
     return sparse.eye_array(len(chosen), format="csr")[np.flatnonzero(chosen)]
 
 
@@ -78,10 +84,13 @@ def wald(result: Result, hypothesis: Any) -> Table:
 _NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]+)?(?![\w.])"
 
 
+@lru_cache(maxsize=256)
+def _parsed(spec: str, count: int) -> Any:
+    return LinearConstraints.from_spec(spec, [f"b{place}" for place in range(count)])
+
+
 def _constraints(hypothesis: Any, names: list[str]) -> tuple[Array, Array]:
     """Names may hold any character, so formulaic reads the text with placeholders for them."""
-    from formulaic.utils.constraints import LinearConstraints
-
     texts = [hypothesis] if isinstance(hypothesis, str) else hypothesis
     if (
         not isinstance(texts, list | tuple)
@@ -111,7 +120,7 @@ def _constraints(hypothesis: Any, names: list[str]) -> tuple[Array, Array]:
                 plain.append(symbol[:1] or np.format_float_positional(float(number), trim="0"))
         spec = re.sub(r"(^|[=,]) ?([-+])", r"\1 0.0 \2", " ".join(plain))
         try:
-            parsed = LinearConstraints.from_spec(spec, list(used.values()))
+            parsed = _parsed(spec, len(used))
         except Exception as error:  # formulaic raises many kinds.
             raise GlmError(
                 f"{shown(text)} is not a linear constraint. Write one such as 'a - 2 * b = 1'."

@@ -19,10 +19,12 @@ from pdlogit.formula.terms import Term
 from pdlogit.frame.factor import Array
 from pdlogit.inference.forms import wald_of
 from pdlogit.inference.profile import penalised_test
+from pdlogit.model.model import Model
 from pdlogit.model.prepare import layout_of
 from pdlogit.solver.estimate import Estimate, solve
 from pdlogit.tables.distributions import deviance_test
 from pdlogit.tables.likelihood import log_likelihood, null_deviance
+from pdlogit.tables.predictions import rows_of
 
 _DEVIANCE_ONLY = 1e-5  # The deviance errs by the square of this.
 
@@ -128,7 +130,7 @@ def lr_test(small: Result, large: Result) -> Table:
             "Compare their aic in glance()."
         )
     rows = [
-        r.model.rows(r.rows("lr_test").source.parts(()).whole("lr_test"), "fit", None)
+        rows_of(r, r.rows("lr_test").source.parts(()).whole("lr_test"), "fit", None)
         for r in (small, large)
     ]
     if not _same_rows(*rows):
@@ -137,7 +139,8 @@ def lr_test(small: Result, large: Result) -> Table:
             f"{large.nobs:,.0f} rows). Fit both to one frame, after complete_cases()."
         )
     df = large.estimate.rank - small.estimate.rank
-    if not df or not _spans(large.estimate, rows[1], small.estimate, rows[0]):
+    is_nested = _has_terms(large.model, rows[1], small.model, rows[0])
+    if not df or not (is_nested or _spans(large.estimate, rows[1], small.estimate, rows[0])):
         raise GlmError(
             "The fits are not nested: one must be a restriction of the other. "
             "Compare their aic in glance()."
@@ -155,6 +158,19 @@ def _same_rows(a: Rows, b: Rows) -> bool:
         return [rows.used(array) for array in (rows.y, rows.weight, rows.count)]
 
     return a.size == b.size and all(map(np.array_equal, used(a), used(b)))
+
+
+def _has_terms(large: Model, rows: Rows, small: Model, small_rows: Rows) -> bool:
+    """The usual way to be nested: each term is in the larger model, with the same values."""
+    places = {variable.expression: place for place, variable in enumerate(large.variables)}
+    same = [places.get(variable.expression, -1) for variable in small.variables]
+    terms = (Term(tuple(same[v] for v in term.variables), term.reduced) for term in small.terms)
+    if not all(term in large.terms for term in terms):
+        return False
+    pairs = zip(
+        [small_rows.offset, *small_rows.columns], [rows.offset, *(rows.columns[v] for v in same)]
+    )
+    return all(np.array_equal(small_rows.used(a), rows.used(b)) for a, b in pairs)
 
 
 def _spans(large: Estimate, rows: Rows, small: Estimate, small_rows: Rows) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from pdlogit.design.collapse import collapse
@@ -150,4 +150,18 @@ def family_of(model: Model) -> Family:
 
 def layout_of(variables: tuple[Variable, ...], terms: tuple[Term, ...], rows: int) -> Layout:
     columns = sum(term.size(variables) for term in terms)
-    return Layout(variables, terms, columns > ABSORBED_COLUMNS or rows * columns**2 > _SPELT_OUT)
+    coded = columns > ABSORBED_COLUMNS or rows * columns**2 > _SPELT_OUT
+    if coded or any(variable.contrast is not None for variable in variables):
+        return Layout(variables, terms, coded)
+    return _small_layout(
+        tuple((v.expression, len(v.levels or ()), v.width) for v in variables), terms
+    )
+
+
+@lru_cache(maxsize=128)
+def _small_layout(
+    shapes: tuple[tuple[Expression, int, int | None], ...], terms: tuple[Term, ...]
+) -> Layout:
+    """Small models are often fitted by the thousand, and a layout has no use for the labels."""
+    variables = [Variable(e, tuple(range(levels)) or None, width) for e, levels, width in shapes]
+    return Layout(variables, terms, coded=False)

@@ -16,6 +16,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
+MAX_THREADS = 8  # More would wait on memory and on each other.
+
 _this_thread = threading.local()
 
 
@@ -23,7 +25,7 @@ _this_thread = threading.local()
 def _processors() -> int:
     from joblib import cpu_count  # Knows of affinity masks and container quotas.
 
-    return int(cpu_count())
+    return min(int(cpu_count()), MAX_THREADS)
 
 
 def thread_count() -> int:

@@ -53,7 +53,9 @@ class Batch:
         self.family, self.y = family, block.y.reshape(shape).astype(np.float64)
         self.w = present * (1.0 if block.w is None else block.w.reshape(shape))
         self.offset = 0.0 if rows.offset is None else rows.offset.reshape(shape)
-        self.x = block.dense[np.argsort(layout.dense_columns)].reshape(-1, *shape).swapaxes(0, 1)
+        self.x = (
+            block.dense.matrix[np.argsort(layout.dense_columns)].reshape(-1, *shape).swapaxes(0, 1)
+        )
         share = self.w / self.w.sum(axis=1, keepdims=True)
         self.centre = (self.x @ share[..., None])[..., 0]
         self.centre[:, 0] = 0

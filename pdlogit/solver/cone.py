@@ -139,6 +139,9 @@ class Cone:
         signs = np.sign(forms @ inside)
         signs[abs(forms @ inside) <= TIED * np.linalg.norm(inside)] = np.nan
         doubted = np.flatnonzero(~np.isnan(signs)) if len(self.span) > 1 else np.empty(0, int)
+        if len(doubted):  # A form that is itself a margin, as a pure level's is, needs no search.
+            alike = (signs[doubted, None] * forms[doubted]) @ self.rows.T
+            doubted = doubted[(alike < (1 - 1e-14) * np.linalg.norm(self.rows, axis=1)).all(axis=1)]
         for _ in range(_PASSES):
             opposites = -signs[doubted, None] * forms[doubted]
             refuted, witnesses, rows = np.zeros(len(doubted), bool), [], self.rows @ self.metric.T

@@ -16,6 +16,7 @@ from pdlogit.runtime.progress import advance
 
 TOLERANCE = 1e-8  # On the linear predictor. The last step is taken too, which squares it.
 MAX_ITERATIONS = 300
+_ROUNDING = 1e-6  # A smaller step may be only that, in an ill-conditioned problem.
 
 
 class Want(IntEnum):
@@ -80,20 +81,21 @@ def newton(
         )
     history: list[tuple[Any, float]] = []
     secants: list[tuple[Array, Array]] = []
-    previous, stalled, converged = inf, 0, False
+    previous, last_fresh, stalled, converged = inf, inf, 0, False
     for _ in range(MAX_ITERATIONS):
         if is_fresh := point.curvature is not None:
             curvature, secants = point.curvature, []
         step = _step(curvature, secants, point.gradient)
         size = objective.size(step, coef)
         has_final = is_fresh or (final < Want.CURVATURE and point.loss is not None)
-        is_small = size < tolerance or previous <= size < 100 * tolerance  # The latter is rounding.
+        is_small = size < tolerance or previous <= size < min(100 * tolerance, _ROUNDING)
         if converged := is_small and has_final and bool(history):
             break
-        stalled = stalled + 1 if is_fresh and size > 0.6 * previous else 0
+        if is_fresh:
+            stalled, last_fresh = stalled + 1 if size > 0.6 * last_fresh else 0, size
         if stalled >= patience or not isfinite(size):
             break
-        rate = size / 2 if is_fresh else size / previous if previous < inf else 0.05
+        rate = max(size / 2, stalled) if is_fresh else size / previous if previous < inf else 0.05
         want = (
             final if is_small else _wanted(size, rate, tolerance, objective.curvature_cost, final)
         )
@@ -145,11 +147,11 @@ def _line_search(
         trial = objective(coef + step, want)
         advance(loss=trial.loss)
         if trial.loss is None or point.loss is None:  # The slopes at the two ends tell instead.
-            is_better = np.vdot(point.gradient + trial.gradient, step) > 0 or size < 1e-6
+            is_better = np.vdot(point.gradient + trial.gradient, step) > 0 or size < _ROUNDING
             is_finite = isfinite(trial.gradient.sum() + (trial.loss or 0))
             return (trial, step, share) if is_better and is_finite else None
         enough = point.loss + 1e-9 * abs(point.loss) - 1e-4 * np.vdot(point.gradient, step)
-        is_better = trial.loss <= enough or (size < 1e-6 and isfinite(trial.loss))
+        is_better = trial.loss <= enough or (size < _ROUNDING and isfinite(trial.loss))
         if is_better and trial.worst <= 2 * point.worst + 10:
             return trial, step, share
         shrink = 0.5 if share > 0.1 else 0.1

@@ -101,8 +101,13 @@ class Problem:
         self.family, self.predictor = likelihood.family, likelihood.predictor
         self.design = self.predictor.design
         dense, core = len(self.design.dense_columns), len(self.design.rest) * self.predictor.outputs
-        factorising = core**2 * (core / 3 + self.predictor.local.size) / 500 / max(data.size, 1)
-        self.curvature_cost = 3.3 + self.predictor.outputs**2 / 5 + dense / 300 + factorising
+        factorising = (
+            core**2
+            * (core / 3 + len(self.design.local) * self.predictor.outputs)
+            / 500
+            / max(data.size, 1)
+        )
+        self.curvature_cost = 3.3 + self.predictor.outputs**2 / 5 + dense / 100 + factorising
         # Only the loss shows a mean that has left its range.
         self._least = Want.GRADIENT if self.family.eta_range == (-np.inf, np.inf) else Want.LOSS
         if data.size * self.design.size < _CHEAP or not data.parts.in_memory:

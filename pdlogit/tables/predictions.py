@@ -141,10 +141,11 @@ def interval(result: Result, columns: Columns, unseen: str | None, conf_level: f
             )
         spread = np.where(np.isfinite(eta), spread, np.nan)
         low, high = family.eta_range
-        inside = (low <= eta) & (eta <= high)
         ends = np.stack([eta - reach * spread, eta + reach * spread])
-        ends = np.sort(family.mean(np.where(inside, np.clip(ends, low, high), ends)), axis=0)
-        return np.stack([mean, abs(slopes[0]) * spread, *ends])
+        if family.is_bounded:
+            ends = np.where((low <= eta) & (eta <= high), np.clip(ends, low, high), ends)
+        ends = family.mean(ends)
+        return np.stack([mean, abs(slopes[0]) * spread, np.minimum(*ends), np.maximum(*ends)])
 
     rows = rows_of(result, columns, "predict", unseen)
     values = by_row(result, rows, columns.size, bounds, 2 * covariance.factor.shape[1])
