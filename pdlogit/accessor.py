@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from pdlogit.errors import GlmError, choice, fraction, suggestion
-from pdlogit.frame import crosstab, verbs
 from pdlogit.frame.output import frame_of
 from pdlogit.frame.source import source_of
 
@@ -206,6 +205,8 @@ class GlmAccessor:
              x  g
         0  1.0  a
         """
+        from pdlogit.frame import verbs
+
         return verbs.complete_cases(source_of(self._frame), columns)
 
     def missing(self, columns: Any = None) -> pd.DataFrame:
@@ -216,6 +217,8 @@ class GlmAccessor:
         0      x          2   0.50       1
         1      g          1   0.25       0
         """
+        from pdlogit.frame import verbs
+
         return frame_of(verbs.missing(source_of(self._frame), columns))
 
     def as_factors(self, columns: Any = None, *, ref: Mapping[Any, Any] | None = None) -> Any:
@@ -227,6 +230,8 @@ class GlmAccessor:
         >>> cars.glm.as_factors(ref={"fuel": "petrol"}).fuel.cat.categories.tolist()
         ['petrol', 'diesel', 'gas']
         """
+        from pdlogit.frame import verbs
+
         return verbs.as_factors(source_of(self._frame), columns, ref)
 
     def structure(self) -> pd.DataFrame:
@@ -237,6 +242,8 @@ class GlmAccessor:
         0   hours  float64          0      <NA>  0.5, 0.75, 1.0, 1.25, 1.5
         1  passed    int64          0      <NA>              0, 0, 0, 0, 0
         """
+        from pdlogit.frame import verbs
+
         return frame_of(verbs.structure(source_of(self._frame)))
 
     # Tables
@@ -255,6 +262,8 @@ class GlmAccessor:
         True     3   9   12
         Sum     10  10   20
         """
+        from pdlogit.frame import crosstab
+
         return crosstab.table(source_of(self._frame), rows, columns, weights, margins, None)
 
     def prop_table(
@@ -274,6 +283,8 @@ class GlmAccessor:
         False   0.875  0.125
         True    0.250  0.750
         """
+        from pdlogit.frame import crosstab
+
         choice("within", within, crosstab.WITHIN)
         with np.errstate(all="ignore"):
             return crosstab.table(source_of(self._frame), rows, columns, weights, margins, within)

@@ -63,5 +63,6 @@ def test_slow_fit_shows_progress_on_a_terminal_only(df, monkeypatch, terminal, w
 
 def test_import_leaves_the_heavy_libraries_for_later():
     heavy = "{'scipy', 'formulaic', 'matplotlib', 'dask', 'joblib', 'tqdm'}"
-    code = f"import pandas, sys; known = {{*sys.modules}}; import pdlogit; print({heavy} & sys.modules.keys() - known)"
+    code = "import pandas, sys; known = {*sys.modules}; import pdlogit; "
+    code += f"print({heavy} & sys.modules.keys() - known)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -64,6 +64,7 @@ class Cholesky:
             self.roots = self._inverse_roots(arrow.blocks, held, tolerance)
             border = self._by_level(self.roots.swapaxes(1, 2), border).reshape(self.local.size, -1)
             core = core - border.T @ border
+        self.upper: Array
         self.upper, failed = lapack.dpotrf(core) if len(rest) else (core, 0)
         #: The least share of a column that those before it leave unexplained.
         self.weakest = min((self.upper.diagonal() ** 2 / diagonal).tolist(), default=1.0)

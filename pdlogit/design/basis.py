@@ -128,8 +128,8 @@ def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
         layout, column = design.layout, int(abs(np.log(spread)).argmax())
         term = next(term for term, span in zip(layout.terms, layout.spans) if column in span)
         raise GlmError(
-            f"The values of {shown(term.name(layout.variables))} vary by about {spread[column]:.0e}, "
-            "outside the limits of 1e-100 and 1e+100. Change their units."
+            f"The values of {shown(term.name(layout.variables))} vary by about "
+            f"{spread[column]:.0e}, outside the limits of 1e-100 and 1e+100. Change their units."
         )
     return median, spread
 

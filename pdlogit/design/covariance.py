@@ -16,7 +16,7 @@ from pdlogit.frame.factor import Array
 
 
 def by_level(blocks: Array, local: Array, size: int) -> Any:
-    """A sparse matrix with a row for each coefficient, and each level's block in its own columns."""
+    """Sparse, with a row for each coefficient, and each level's block in its own columns."""
     rows = np.broadcast_to(local[..., None], blocks.shape)
     columns = np.broadcast_to(np.arange(local.size).reshape(len(local), 1, -1), blocks.shape)
     return sparse.csr_array((blocks.ravel(), (rows.ravel(), columns.ravel())), (size, local.size))
@@ -71,7 +71,7 @@ class Covariance:
         )
 
     def _level_blocks(self, predictor: Predictor) -> Array:
-        """What `local` adds within each cell of the absorbed factor: outputs by outputs by cells."""
+        """What `local` adds in each cell of the absorbed factor: outputs by outputs by cells."""
         if not self._cache:
             absorbed: Any = predictor.design.layout.absorbed
             rows = [self.local[column] for column in predictor.local.T]

@@ -13,6 +13,7 @@ from pdlogit.design.design import Design
 from pdlogit.design.rows import Rows
 from pdlogit.frame.factor import Array
 from pdlogit.runtime.parts import Parts, Whole, add
+from pdlogit.runtime.progress import advance
 from pdlogit.runtime.threads import spread
 
 R = TypeVar("R")
@@ -61,6 +62,7 @@ class Data:
         combine: Callable[[Any, Any], Any] = add,
     ) -> R:
         """One pass over the rows."""
+        advance("passes")
         return self.parts.reduce(
             lambda rows: reduce(combine, each_block(rows, design, function, width)), combine
         )

@@ -71,9 +71,9 @@ def dense_part(design: Design, rows: Rows) -> Dense:
     pieces = design.layout.dense
     values = [piece.value(rows.columns) for piece in pieces]
     may_stay = rows.size > _WORTH_A_LOOK and design.centre is None and not design.layers
-    if may_stay and design.layout.intercept and not any(piece.factors for piece in pieces):
-        if (view := _side_by_side(values[1:])) is not None:
-            return InPlace(view)
+    may_stay = may_stay and design.layout.intercept and not any(piece.factors for piece in pieces)
+    if may_stay and (view := _side_by_side(values[1:])) is not None:
+        return InPlace(view)
     matrix, row = np.empty((len(design.dense_columns), rows.size)), 0
     centre = np.zeros(len(matrix)) if design.centre is None else design.centre
     for piece, value in zip(pieces, values):

@@ -1,7 +1,7 @@
 """The model matrix in the basis that the solver works in.
 
-Dense columns are centred if any lies far from zero. Where that leaves a column nearly a mix of others, its residual on
-them is appended as a further column and stands in for it, which gives the accuracy of QR.
+Dense columns are centred if any lies far from zero. Where a column is still nearly a mix of
+others, its residual on them is appended and stands in for it, which gives the accuracy of QR.
 """
 
 from __future__ import annotations

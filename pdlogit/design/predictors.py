@@ -113,7 +113,7 @@ class Predictor:
 
 @dataclass(frozen=True, eq=False)
 class PerOutcome(Predictor):
-    """X b for each outcome but the baseline, whose predictor is zero. Weights are K by K by rows."""
+    """X b for each outcome, and zero for the baseline. Weights are K by K by rows."""
 
     outcomes: int = 2
     baseline: int = 0

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from pdlogit.frame.factor import Array
-from pdlogit.runtime.threads import spread
 
 _RUN = 8  # Neighbouring rows share a cache line, so a sample takes them together.
 
@@ -79,7 +78,7 @@ class Rows:
         return self.of_arrays([*rows.columns, *columns, *rows.arrays()[-5:]], self.size)
 
     def thinned(self, share: float) -> Rows:
-        """A share of the rows, taken evenly as data is often sorted, and jittered as it may cycle."""
+        """Some rows, taken evenly as data is often sorted, and jittered as it may cycle."""
         stride = _RUN / share
         starts = np.arange(0, self.size, stride)
         starts += np.random.default_rng(0).random(len(starts)) * max(stride - _RUN, 0)

@@ -64,7 +64,7 @@ class Collection:
             return table
         if clashes := [name for name in self.groups.names if name in table]:
             raise GlmError(
-                f"The by column {shown(clashes[0])} is named like a column of this table. Rename it."
+                f"The by column {shown(clashes[0])} is named like one of this table. Rename it."
             )
         groups = np.repeat(list(tables), [len(next(iter(t.values()))) for t in tables.values()])
         keys = (

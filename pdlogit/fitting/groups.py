@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ class Groups:
 def _split(codes: Array, count: int) -> list[Array]:
     order = np.argsort((codes + 1).astype(np.min_scalar_type(count + 1)), kind="stable")
     ends = np.cumsum(np.bincount(codes + 1, minlength=count + 1)).tolist()
-    return [order[start:stop] for start, stop in zip(ends, ends[1:])]
+    return [order[start:stop] for start, stop in pairwise(ends)]
 
 
 def fit_groups(recipe: Recipe, source: Source, progress: bool) -> tuple[Groups, list[Warning]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, wraps
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -79,7 +80,7 @@ class Result:
                 "term": names * len(others),
             }
         if self.family.name == "ordinal":
-            return {"term": names[1:] + [f"{a}|{b}" for a, b in zip(outcomes, outcomes[1:])]}
+            return {"term": names[1:] + [f"{a}|{b}" for a, b in pairwise(outcomes)]}
         return {"term": names}
 
     @property

@@ -87,8 +87,9 @@ def findings(result: Result) -> list[Warning]:
         remedy = "use method='firth'" if has_firth else "pool rare levels or remove the terms"
         found.append(
             SeparationWarning(
-                f"Separation: some outcomes are predicted perfectly, so {listed(names, 12)} have no "
-                f"finite estimate. The other results are those of the limit. For finite ones, {remedy}."
+                f"Separation: some outcomes are predicted perfectly, so there is no finite "
+                f"estimate for {listed(names, 12)}. The other results are those of the limit. "
+                f"For finite ones, {remedy}."
             )
         )
     if estimate.on_boundary:

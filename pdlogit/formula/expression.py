@@ -121,7 +121,7 @@ class _Reader:
 
     def too_deep(self) -> GlmError:
         return GlmError(
-            f"{shown(self.text)} chains over {MAX_DEPTH} operations. Compute it with assign() first."
+            f"{shown(self.text)} chains over {MAX_DEPTH} operations. Compute it with assign()."
         )
 
     def translate(self, token: re.Match[str]) -> str:

@@ -72,7 +72,12 @@ def _parse(text: str, free_columns: tuple[Any, ...]) -> Formula:
         raise error_at(
             text, 0, f"A model has one response. For arithmetic, write I({response.name})."
         )
-    dot = [column for column in free_columns if column not in response.names]
+    calls = (text[start_of(t) : t.source_end + 1] for t in tokens if t.token.startswith("offset("))
+    taken = {
+        *response.names,
+        *(name for call in calls for name in expression_at(call, 0, len(call)).names),
+    }
+    dot = [column for column in free_columns if column not in taken]
     expansion = Expansion(text, dot)
     terms = expansion.sum(_tree(text, tokens[tildes[0] + 1 :]), {INTERCEPT: None})
     return _arrange(response, terms, expansion.order)

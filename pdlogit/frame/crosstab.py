@@ -41,6 +41,8 @@ def table(
 ) -> pd.DataFrame | pd.Series:
     """Counts, or with `within` shares."""
     names = [rows] if columns is None else [rows, columns]
+    if any(isinstance(name, list) for name in names):
+        raise GlmError("Each axis takes one column. Join several into one first, or use groupby.")
     if columns is None and within == "column":
         raise GlmError("within='column' needs a second column. Give one, or leave it out.")
 

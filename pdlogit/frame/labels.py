@@ -67,9 +67,9 @@ def measurements(name: Any, levels: Sequence[Any]) -> list[Warning]:
         return []
     return [
         LabelWarning(
-            f"Column {shown(name)} is used as {len(levels):,} labels, but they look like amounts or "
-            f"dates ({listed([*others[:2], *some[:3]])}). Convert it, or write C({name}) if they "
-            "are labels."
+            f"Column {shown(name)} is used as {len(levels):,} labels, but they look like amounts "
+            f"or dates ({listed([*others[:2], *some[:3]])}). Convert it, or write C({name}) "
+            "if they are labels."
         )
     ]
 

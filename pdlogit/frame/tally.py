@@ -25,7 +25,7 @@ def combinations(factors: Sequence[Factor], size: int) -> tuple[Array, list[Fact
 
 
 def _keys(factors: Sequence[Factor], size: int) -> tuple[Array, Array]:
-    """A number for each row, in the order of the combinations, and the codes that each stands for."""
+    """A number for each row, in the order of the combinations, and the codes of each number."""
     key, digits = np.zeros(size, np.intp), np.empty((0, 1), np.intp)
     for factor in factors:
         base = len(factor.levels) + 1  # A missing label comes first.

@@ -38,7 +38,7 @@ class Model:
         return [name for term in self.terms for name in term.column_names(self.variables)]
 
     def rows(self, columns: Columns, purpose: Purpose, unseen: str | None) -> Rows:
-        """The usable rows of a frame. `unseen` is None for the fitted one, which is never refused."""
+        """The usable rows of a frame. `unseen` is None for the fitted one: none is refused."""
         return self.encode(self.recipe.read(columns, purpose, unseen is not None), unseen)
 
     def encode(self, reading: Reading, unseen: str | None) -> Rows:

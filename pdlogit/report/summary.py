@@ -154,8 +154,11 @@ def _statistics(result: Result) -> list[str]:
     test = "Wald" if robust else "F" if family.estimates_dispersion else "Likelihood-ratio"
     freedom = f"{row['df']:,} and {row['df_residual']:,}" if test == "F" else f"{row['df']:,}"
     lines = [
-        f"    Null deviance: {number(row['null_deviance'], 6)} on {row['df_null']:,} degrees of freedom",
-        f"Residual deviance: {number(row['deviance'], 6)} on {row['df_residual']:,} degrees of freedom",
+        f"{title:>17}: {number(row[deviance], 6)} on {row[df]:,} degrees of freedom"
+        for title, deviance, df in (
+            ("Null deviance", "null_deviance", "df_null"),
+            ("Residual deviance", "deviance", "df_residual"),
+        )
     ]
     if family.name == "gaussian":
         kind = "R-squared" if result.model.recipe.formula.intercept else "R-squared (uncentred)"
@@ -168,9 +171,8 @@ def _statistics(result: Result) -> list[str]:
         lines += [f"Theta: {number(row['theta'])}"] if "theta" in row else []
         lines.append(f"Pseudo R-squared: {number(row['pseudo_r_squared'])}")
     if row["df"] > 0:
-        lines.append(
-            f"{test} statistic: {number(row['statistic'])} on {freedom} DF, p-value: {_p(row['p_value'])}"
-        )
+        statistic, p_value = number(row["statistic"]), _p(row["p_value"])
+        lines.append(f"{test} statistic: {statistic} on {freedom} DF, p-value: {p_value}")
     if not np.isnan(row["aic"]):
         lines.append(f"AIC: {number(row['aic'], 6)}")
     return [*lines, f"Newton iterations: {row['iterations']}"]
@@ -195,9 +197,8 @@ def _notes(result: Result) -> list[str]:
     if result.family.name == "multinomial":
         lines.append(f"Baseline outcome: {shown(model.response.labels[result.family.baseline])}")
     if result.errors.clusters:
-        lines.append(
-            f"Errors: clustered by {listed(model.options.cluster)} ({result.errors.clusters:,} clusters)"
-        )
+        clusters = counted(result.errors.clusters, "cluster")
+        lines.append(f"Errors: clustered by {listed(model.options.cluster)} ({clusters})")
     elif model.options.cov != "model":
         lines.append(f"Errors: robust ({model.options.cov})")
     if (outside := outside_unit_range(result)) is not None:
@@ -245,7 +246,7 @@ def sections(collection: Collection) -> list[Section]:
     header = [*map(str, groups.names), "Rows", "Deviance", "Pseudo R-squared", ""]
     more = f"... and {count - MAX_ROWS:,} more: see glance()" * (count > MAX_ROWS)
     notes = [
-        f"{len(collection.fitted):,} of {counted(count, 'group')} fitted. The coefficients are in tidy()."
+        f"{len(collection.fitted):,} of {counted(count, 'group')} fitted. See tidy() for more."
     ]
     notes += [f"Rows dropped for a missing key: {groups.keyless:,}"] * bool(groups.keyless)
     return [

@@ -23,7 +23,7 @@ class Progress:
 
     def __init__(self, enabled: bool, unit: str = "passes", total: int | None = None) -> None:
         self.is_shown, self.unit, self.total = enabled and _is_watched(sys.stderr), unit, total
-        self.done, self.note = 0, ""
+        self.done = 0
 
     def __enter__(self) -> None:
         self.token = _current.set(self)
@@ -48,11 +48,10 @@ class Progress:
         ) as bar:
             while not self.finished.wait(0.2):
                 bar.n = self.done
-                bar.set_postfix_str(self.note)
+                bar.refresh()
 
 
-def advance(unit: str = "passes", steps: int = 1, loss: float | None = None) -> None:
+def advance(unit: str, steps: int = 1) -> None:
     """Report work to the fit that is under way, if there is one."""
-    if (progress := _current.get()) is not None and progress.is_shown and unit == progress.unit:
+    if (progress := _current.get()) is not None and unit == progress.unit:
         progress.done += steps
-        progress.note = "" if loss is None else f"deviance {2 * loss:.8g}"

@@ -50,9 +50,9 @@ def maximise_in_range(
                 free = newton(plain, [coef], tolerance=tolerance, patience=2, final=Want.LOSS)
             except ConvergenceError:
                 continue
-            if free.converged and free.curvature.is_full_rank:
-                if not _touches_edge(plain, free.coef):
-                    return Maximum(plain, free, first.separation)
+            is_regular = free.converged and free.curvature.is_full_rank
+            if is_regular and not _touches_edge(plain, free.coef):
+                return Maximum(plain, free, first.separation)
     run.coef = coef + (coef - earlier) / 9
     run.loss = _loss_at_edge(plain, run.coef)
     run.history.append((run.loss, 1.0))

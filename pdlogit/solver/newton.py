@@ -12,7 +12,6 @@ import numpy as np
 
 from pdlogit.errors import ConvergenceError
 from pdlogit.frame.factor import Array
-from pdlogit.runtime.progress import advance
 
 TOLERANCE = 1e-8  # On the linear predictor. The last step is taken too, which squares it.
 MAX_ITERATIONS = 300
@@ -145,7 +144,6 @@ def _line_search(
     share = 1.0
     while share * size > 1e-14 or share == 1:
         trial = objective(coef + step, want)
-        advance(loss=trial.loss)
         if trial.loss is None or point.loss is None:  # The slopes at the two ends tell instead.
             is_better = np.vdot(point.gradient + trial.gradient, step) > 0 or size < _ROUNDING
             is_finite = isfinite(trial.gradient.sum() + (trial.loss or 0))

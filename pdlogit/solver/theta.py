@@ -1,4 +1,4 @@
-"""The negative binomial's theta. It is nearly orthogonal to the coefficients, so they take turns."""
+"""The negative binomial's theta. It and the coefficients, nearly orthogonal, take turns."""
 
 from __future__ import annotations
 

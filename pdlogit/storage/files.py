@@ -63,5 +63,5 @@ def read(path: str | os.PathLike[str]) -> Collection:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise GlmError(
-            f"{path} is damaged, or is not a fit that pdlogit saved. Restore it, or save the fit again."
+            f"{path} is damaged, or is no fit that pdlogit saved. Restore it, or save it again."
         ) from error

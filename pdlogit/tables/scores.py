@@ -75,10 +75,10 @@ def of_columns(source: Source, observed: Any, predicted: Any, event: Any, weight
     parts = source.parts([observed, predicted, *([] if weights is None else [weights])])
 
     def survey(columns: Columns) -> tuple[tuple[Any, ...], tuple[Any, ...], bool]:
-        values = columns[predicted]
-        if isinstance(values, Factor) and values.origin == "text":
-            if len(values.levels) > 20 and spells_numbers(values.levels, values.counts()):
-                raise numbers_as_text(str(predicted), values.levels, factor_will_do=False)
+        values: Any = columns[predicted]
+        is_text = isinstance(values, Factor) and values.origin == "text" and len(values.levels) > 20
+        if is_text and spells_numbers(values.levels, values.counts()):
+            raise numbers_as_text(str(predicted), values.levels, factor_will_do=False)
         fractional = (
             not isinstance(values, Factor) and values.dtype.kind == "f" and (values % 1 > 0).any()
         )

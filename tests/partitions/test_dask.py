@@ -56,9 +56,8 @@ def test_options(df, formula, options):
 
 
 CALLS = [
-    *map(
-        methodcaller, ["confusion", "metrics", "calibration", "marginal_effects", "anova", "drop1", "dropped"]
-    ),
+    *map(methodcaller, ["confusion", "metrics", "calibration", "marginal_effects"]),
+    *map(methodcaller, ["anova", "drop1", "dropped"]),
     methodcaller("cross_check", "g", "z"),
     methodcaller("marginal_effects", at="mean"),
 ]

@@ -253,3 +253,8 @@ def test_a_refusal_names_the_remedy_and_leaves_no_figure(df, call, parts):
     with pytest.raises(GlmError, match=mentions(*parts)):
         call(df)
     assert not pyplot.get_fignums()
+
+
+def test_counts_are_drawn_at_the_exposure_of_the_curve(df):
+    ax = df.glm.poisson("k ~ g", exposure="t").plot.effect("g")
+    assert_close(observed(ax)[0][:, 1], series(ax)[0].get_ydata())

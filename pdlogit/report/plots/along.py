@@ -45,8 +45,12 @@ class Along:
             hint = suggestion(name, self.known)
             raise GlmError(f"{shown(name)} is not a predictor of the model. {hint}")
         self.levels = self.sources.levels(name)
+        offsets = [column for offset in model.recipe.offsets for column in offset.names]
+        is_rate = result.family.link.name == "log" and not model.response.is_binary
+        #: Counts over unlike exposures compare only as rates.
+        self.as_rates = is_rate and bool(offsets) and name not in offsets
         self.parts: Parts[Part] = population.parts.map(
-            partial(_read, result.without_rows(), name, self.levels)
+            partial(_read, result.without_rows(), name, self.levels, self.as_rates)
         )
         self.size = self.parts.reduce(lambda part: len(part[0]))
         if not self.size:
@@ -69,19 +73,27 @@ class Along:
         weights = self.parts.reduce(lambda part: np.bincount(part[0], part[1].w, size))
         return np.sort(np.argsort(-weights, kind="stable")[:MAX_TICKS])
 
-    def curve(self, at: Mapping[Any, Any], conf_level: float) -> Table:
-        """Predictions over the grid, with other columns at their values in `at` or typical ones."""
-        values = {name: self.sources.checked(name, at[name], self.known) for name in at}
+    def others(self, at: Mapping[Any, Any]) -> dict[Any, Any]:
+        """The other columns' values: those in `at`, or typical ones."""
+        given = {name: self.sources.checked(name, at[name], self.known) for name in at}
+        rest = [name for name in self.known if name != self.name and name not in at]
+        return given | {name: self.sources.typical(name) for name in rest}
+
+    def curve(self, values: dict[Any, Any], conf_level: float) -> tuple[Table, float]:
+        """Predictions over the grid, and the exposure that they are for."""
         frame: Table = {self.name: self.grid}
         for name in self.known:
             levels = self.sources.levels(name)
             if name != self.name:
-                value = values[name] if name in values else self.sources.typical(name)
+                value = values[name]
                 frame[name] = np.full(len(self.grid), levels.index(value) if levels else value)
             if levels:
                 categories = pd.Index(levels, dtype=object, tupleize_cols=False)
                 frame[name] = pd.Categorical.from_codes(frame[name], categories)
-        return interval(self.result, Columns(pd.DataFrame(frame)), "missing", conf_level)
+        columns = Columns(pd.DataFrame(frame))
+        offset: Any = self.result.model.rows(columns, "predict", "missing").offset
+        exposure = float(np.exp(offset[0])) if self.as_rates else 1.0
+        return interval(self.result, columns, "missing", conf_level), exposure
 
     def means(self) -> Array:
         """Position, weight and each outcome's observed mean, by level or in bins of one width."""
@@ -134,9 +146,14 @@ def weights(scores: Scores) -> Array:
     return np.ones(len(scores.y)) if scores.w is None else scores.w
 
 
-def _read(result: Result, name: Any, levels: Any, part: tuple[Columns, Rows]) -> Part:
+def _read(
+    result: Result, name: Any, levels: Any, as_rates: bool, part: tuple[Columns, Rows]
+) -> Part:
     values, rows = part[0][name], part[1]
     scores, known = score_rows(result, rows)
+    if as_rates:
+        exposure = np.exp(rows.used(rows.offset))
+        scores = scores._replace(y=scores.y / exposure, w=scores.weighted(exposure))
     if levels is None:
         x = rows.used(values).astype(np.float64)
         known = known & np.isfinite(x)

@@ -14,7 +14,7 @@ from pdlogit.report.plots import canvas
 from pdlogit.report.plots.canvas import GUIDE
 from pdlogit.report.summary import number
 from pdlogit.runtime.parts import Parts
-from pdlogit.tables.classification import by_outcome, binned
+from pdlogit.tables.classification import binned, by_outcome
 from pdlogit.tables.distributions import critical
 from pdlogit.tables.scores import Scores, of_fit
 

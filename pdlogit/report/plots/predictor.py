@@ -45,11 +45,12 @@ def effect(
     for group, along in results.judging(partial(Along, x, unseen), data, unseen).items():
         if x in at:
             raise GlmError(f"{shown(x)} is what varies in this plot. Leave it out of at.")
-        table = along.curve(at, conf_level)
+        table, exposure = along.curve(others := along.others(at), conf_level)
         if along.size > MAX_RAW or along.levels or len(keys) > 1:
             seen = along.means()
         else:
             seen = along.sample(1, lambda scores: (weights(scores), scores.y))
+        seen[2:] *= exposure
         for k, key in enumerate(keys):
             curve = np.array([table[(name, *key.values()) if key else name] for name in _COLUMNS])
             key = canvas.group_key(results, group) | key | dict(at)
@@ -71,11 +72,16 @@ def effect(
             ax.axhline(1, **GUIDE)
     if any(np.isnan(curve[0]).any() for _, _, curve, _ in series):
         canvas.note(ax, "Nothing is drawn where the fit cannot estimate the mean, as with aliasing")
-    elif len(along.known) > len(at) + 1:
-        canvas.note(ax, "Other predictors at typical values")
+    elif typical := [f"{n} = {_brief(v)}" for n, v in others.items() if n not in at]:
+        named = f": {', '.join(typical)}" * (len(results.fitted) == 1)
+        canvas.note(ax, plain(f"Other predictors at typical values{named}", 100))
     ax.set_ylabel(_mean_name(response))
     canvas.legend(ax)
     return ax
+
+
+def _brief(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _observed(ax: Axes, seen: Array, colour: Any, alone: bool, dodged: bool) -> None:
