@@ -19,6 +19,7 @@ from pdlogit.model.options import Options
 from pdlogit.model.recipe import Recipe
 from pdlogit.runtime.progress import Progress
 from pdlogit.runtime.threads import numerical
+from pdlogit.tables.comparison import side_by_side
 
 
 @numerical
@@ -34,7 +35,7 @@ def fit(
     **keywords: Any,
 ) -> Fit:
     options = Options.checked(family, binary, **keywords)
-    recipe, source = Recipe.of(formula, options, context, source.names), source.snapshot()
+    recipe = Recipe.of(formula, options, context, source := source.snapshot())
     if options.by:
         groups, notices = fit_groups(recipe, source, progress)
         results = Collection(groups=groups)
@@ -93,43 +94,10 @@ def compare(**fits: Fit | pd.DataFrame) -> pd.DataFrame:
     0  Intercept        -0.154          0.183             NaN              NaN
     1      hours         0.235          0.058           0.191            0.018
     """
-    if not fits:
-        raise GlmError("Name the fits to compare, as in compare(lpm=a, logit=b).")
-    tables = {name: _estimates(name, given) for name, given in fits.items()}
-    keys = list(dict.fromkeys(key for table in tables.values() for key in table.columns[:-2]))
-    keys.sort(key=lambda key: (key == "term", key == "outcome"))
-    rows: dict[tuple[Any, ...], dict[str, float]] = {}
-    for name, table in tables.items():
-        labels = table.reindex(columns=keys).astype(object).where(lambda frame: frame.notna(), None)
-        for label, estimate, error in zip(
-            labels.itertuples(index=False, name=None), table.estimate, table.std_error
-        ):
-            rows.setdefault(label, {}).update(
-                {f"{name}_estimate": estimate, f"{name}_std_error": error}
-            )
-    columns = [f"{name}_{column}" for name in tables for column in ("estimate", "std_error")]
-    return pd.DataFrame(list(rows), columns=keys).join(
-        pd.DataFrame(list(rows.values()), columns=columns)
-    )
-
-
-def _estimates(name: str, given: Any) -> pd.DataFrame:
-    table = given if isinstance(given, pd.DataFrame) else Fit(_results(given)).tidy()
-    if not {"term", "estimate", "std_error"} <= set(table.columns):
-        raise GlmError(
-            f"{name} needs term, estimate and std_error. Give a fit or its marginal_effects()."
-        )
-    if "contrast" in table:  # Name each level's effect as its coefficient would be named.
-        levels = table.contrast.str.extract(r"^(.*) [-/] ")[0]
-        table = table.assign(
-            term=table.term.where(
-                levels.isna(), table.term.astype(str) + "[T." + levels.fillna("") + "]"
-            )
-        )
-    keys = list(table.columns[: list(table.columns).index("term") + 1])
-    if table.duplicated(keys).any():
-        raise GlmError(f"{name} has several rows for one term. Keep one row for each.")
-    return table[[*keys, "estimate", "std_error"]]
+    tables = {
+        n: f if isinstance(f, pd.DataFrame) else Fit(_results(f)).tidy() for n, f in fits.items()
+    }
+    return side_by_side(tables)
 
 
 def load(path: str | PathLike[str]) -> Fit:

@@ -107,6 +107,10 @@ class DaskSource(Source):
     def frame(self) -> Any:
         return self._frame
 
+    def dtype(self, name: Any) -> Any:
+        check_names(self.names, [name])
+        return self._frame.dtypes[name]
+
     def _selected(self, names: Iterable[Any]) -> Any:
         """Dask pushes the selection down to the files, so no other column is read."""
         check_names(self.names, chosen := list(dict.fromkeys(names)))

@@ -20,6 +20,23 @@ class ConvergenceError(GlmError):
     """The likelihood has no maximum that the solver could reach."""
 
 
+class MissingExtraError(GlmError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class MissingFileError(GlmError, FileNotFoundError):
+    """A path to save to or load from does not exist."""
+
+
+class NoRowsError(GlmError):
+    """There is nothing to judge a fit by."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(
+            message or "No row has both an observed value and a prediction. Check for gaps."
+        )
+
+
 class GlmWarning(UserWarning):
     """The base of every warning that pdlogit gives."""
 
@@ -88,6 +105,11 @@ def fraction(option: str, value: Any, *, ends: bool = False) -> None:
     number: Any = value if isinstance(value, Real) else np.nan
     if not (0 <= number <= 1 if ends else 0 < number < 1):
         raise GlmError(f"{option}={shown(value)} will not do: give a number between 0 and 1.")
+
+
+def flag(option: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise GlmError(f"{option}={shown(value)} will not do: give True or False.")
 
 
 def whole(option: str, value: Any, most: int) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
@@ -132,7 +132,8 @@ class Fit:
         if (groups := self._results.groups) is not None:
             first = next(iter(tables.values()))
             blank = {
-                name: first[name] if name in ("family", "link") else [np.nan] for name in first
+                name: first[name] if name in ("family", "link", "event") else [np.nan]
+                for name in first
             }
             blank |= {"separated": [False], "boundary": [False]}
             tables = {
@@ -222,6 +223,8 @@ class Fit:
         if type != "class" and threshold != 0.5:
             raise GlmError("threshold applies to type='class'. Add that, or leave threshold out.")
         function = partial(predictions.predict, kind=type, threshold=threshold)
+        if type == "response" and self._results.groups is not None:
+            function = partial(predictions.of_all_outcomes, self._results.labels)
         return self._by_row(function, _series_or_frame, data, unseen, "predict")
 
     @numerical
@@ -320,7 +323,11 @@ class Fit:
         0  False   8     0.125   0.129      -0.004
         1   True  12     0.750   0.747       0.003
         """
-        check = partial(cross_check.cross_check, unseen=unseen, names=columns)
+        keys = self._results.first.model.options.by  # They are in the table already.
+        names = tuple(
+            name for name in columns if not isinstance(name, Hashable) or name not in keys
+        )
+        check = partial(cross_check.cross_check, unseen=unseen, names=names)
         return frame_of(self._results.keyed(self._results.judging(check, data, unseen)))
 
     @numerical
@@ -345,7 +352,11 @@ class Fit:
         1          2  8
         """
         table = partial(
-            classification.confusion, threshold=threshold, margins=margins, normalize=normalize
+            classification.confusion,
+            threshold=threshold,
+            margins=margins,
+            normalize=normalize,
+            among=self._results.labels,
         )
         frame: pd.DataFrame = self._results.indexed(
             self._scored(table, data, unseen, "confusion", threshold)
@@ -544,7 +555,7 @@ def _index(table: Table) -> pd.Index:
 
 
 def _frame(table: Table, columns: Columns) -> pd.DataFrame:
-    return pd.DataFrame(table, columns.frame.index, copy=False)
+    return pd.DataFrame(table, columns.frame.index.view(), copy=False)
 
 
 def _intervals(table: Table, columns: Columns) -> pd.DataFrame:
@@ -558,7 +569,7 @@ def _series_or_frame(table: Table, columns: Columns) -> Any:
     if len(table) > 1:
         return _frame(table, columns)
     ((name, values),) = table.items()
-    return pd.Series(values, columns.frame.index, name=name, copy=False)
+    return pd.Series(values, columns.frame.index.view(), name=name, copy=False)
 
 
 def _widened(prefix: str, table: Table, columns: Columns) -> pd.DataFrame:

@@ -85,7 +85,7 @@ class Covariance:
         parts = predictor.eta(block, self.factor.T)
         if slopes is not None:
             shape = predictor.width, block.size
-            parts = np.einsum("fkn,jkn->fjn", parts.reshape(-1, *shape), slopes.reshape(-1, *shape))
+            parts = np.einsum("fkn,jkn->fjn", parts.reshape(len(parts), *shape), slopes)
         mixed = parts if self.core is None else np.tensordot(self.core, parts, 1)
         variances = np.einsum("f...,f...->...", parts, mixed)
         if self.local is not None:

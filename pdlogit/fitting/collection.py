@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, choice, listed, shown
+from pdlogit.errors import GlmError, GlmWarning, NoRowsError, choice, listed, shown, warn
 from pdlogit.fitting.groups import Groups
 from pdlogit.fitting.result import Result, Table
 from pdlogit.frame.columns import Columns, Subset
+from pdlogit.frame.factor import merged_levels
 from pdlogit.frame.source import Source, source_of
 
 
@@ -73,8 +74,27 @@ class Collection:
         )
         return dict(zip(self.groups.names, keys)) | table
 
+    @cached_property
+    def labels(self) -> tuple[Any, ...]:
+        """The response's labels over all groups."""
+        return reduce(merged_levels, {r.model.response.labels: None for r in self.fitted.values()})
+
     def each(self, function: Callable[[Result], Any]) -> dict[int, Any]:
-        return {group: function(result) for group, result in self.fitted.items()}
+        return self._despite(GlmError, {g: partial(function, r) for g, r in self.fitted.items()})
+
+    def _despite(self, excused: type[GlmError], calls: dict[int, Any]) -> dict[int, Any]:
+        """A group that has no answer is left out with a warning, unless none has one."""
+        answers, refusals = {}, {}
+        for group, call in calls.items():
+            try:
+                answers[group] = call()
+            except excused as error:
+                refusals[group] = error
+        for group, first in list(refusals.items())[:1]:
+            if not answers or self.groups is None:
+                raise first
+            warn(GlmWarning(f"No rows for {self.groups.describe(group, len(refusals))}: {first}"))
+        return answers
 
     def table(self, function: Callable[[Result], Table]) -> Table:
         return self.keyed(self.each(function))
@@ -84,19 +104,21 @@ class Collection:
     ) -> dict[int, Any]:
         """`function` of each result and its rows of `data`. Groups that have none are left out."""
         choice("unseen", unseen, ("refuse", "missing"))
-        given = None if data is None else source_of(data)
-        if given is None or self.groups is None:
-            return self.each(lambda result: function(result, given))
+        if data is None:
+            return self.each(lambda result: function(result, None))
+        given = self.source(data, "")
+        if self.groups is None:
+            return {0: function(self.first, given)}
         columns = given.parts(self.groups.names).whole("A fit with by=")
         members = self.groups.members(columns, unseen)
-        found = {
-            group: function(result, Source(Subset(columns, members[group])))
+        calls = {
+            group: partial(function, result, Source(Subset(columns, members[group])))
             for group, result in self.fitted.items()
             if len(members[group])
         }
-        if not found:
+        if not calls:
             raise GlmError(f"No row belongs to a fitted group. Check {listed(self.groups.names)}.")
-        return found
+        return self._despite(NoRowsError, calls)
 
     def indexed(self, frames: dict[int, Any]) -> Any:
         """Matrices of all groups, with the keys as the outer levels of the index."""
@@ -107,7 +129,9 @@ class Collection:
 
     def source(self, data: Any, purpose: str) -> Source:
         if data is not None:
-            return source_of(data)
+            given, recipe = source_of(data), self.first.model.recipe
+            recipe.scope.types.check(given, recipe.columns("predict"))
+            return given
         whole = None if self.groups is None else self.groups.source
         return whole or self.first.rows(purpose).source
 
@@ -120,7 +144,6 @@ class Collection:
         unseen: str | None,
     ) -> Any:
         """`function` gives values for a result's rows, and `finish` shapes those of all rows."""
-        choice("unseen", unseen or "refuse", ("refuse", "missing"))
         names = names if names is None or self.groups is None else [*names, *self.groups.names]
         this = self if isinstance(source.frame, pd.DataFrame) else self.without_rows()
         return source.transform(partial(this._rows, function, finish, unseen), names)
@@ -137,8 +160,9 @@ class Collection:
                 return finish(function(self.first, columns, unseen), columns)
             members = self.groups.members(columns, unseen)
             table: dict[Any, list[Any]] = {}
-            present = [group for group in self.fitted if len(members[group])] or [min(self.fitted)]
-            for group in present:
+            # The group with the most outcomes comes first, and so sets the columns.
+            fullest = max(self.fitted, key=lambda g: len(self.fitted[g].model.response.labels))
+            for group in [fullest, *(g for g in self.fitted if len(members[g]) and g != fullest)]:
                 for name, values in function(
                     self.fitted[group], Subset(columns, members[group]), unseen
                 ).items():

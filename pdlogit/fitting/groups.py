@@ -18,7 +18,9 @@ from pdlogit.errors import GlmError, GlmWarning, counted, listed, shown
 from pdlogit.fitting.result import Result
 from pdlogit.fitting.single import errors_of, fit_one
 from pdlogit.frame.columns import Columns, Subset
+from pdlogit.frame.crosstab import read_weights
 from pdlogit.frame.factor import Array, Factor
+from pdlogit.frame.labels import near_duplicates
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import combinations
 from pdlogit.model.prepare import Sample, family_of, prepare
@@ -48,6 +50,13 @@ class Groups:
 
     def key(self, group: int) -> tuple[Any, ...]:
         return tuple(key.levels[key.codes[group]] for key in self.keys)
+
+    def describe(self, group: int, count: int = 1) -> str:
+        """The first of `count` groups, for a message."""
+        key = ", ".join(
+            f"{name}={shown(value)}" for name, value in zip(self.names, self.key(group))
+        )
+        return key + f" and {counted(count - 1, 'other group')}" * (count > 1)
 
     def members(self, columns: Columns, unseen: str | None) -> list[Array]:
         """The positions of each group's rows in a frame."""
@@ -100,23 +109,19 @@ def fit_groups(recipe: Recipe, source: Source, progress: bool) -> tuple[Groups, 
                     notices.setdefault(type(notice), []).append((group, notice))
                 advance("groups")
     if len(notices.get(GlmWarning, ())) == count:
-        raise type(failure)(f"No group could be fitted. In {_name(groups, count - 1)}: {failure}")
-    return groups, [_one_warning(groups, found) for found in notices.values()]
-
-
-def _name(groups: Groups, group: int) -> str:
-    return ", ".join(
-        f"{name}={shown(value)}" for name, value in zip(groups.names, groups.key(group))
-    )
+        raise type(failure)(f"No group could be fitted. In {groups.describe(count - 1)}: {failure}")
+    twins = [
+        notice for name, key in zip(names, keys) for notice in near_duplicates(name, key.levels)
+    ]
+    return groups, twins + [_one_warning(groups, found) for found in notices.values()]
 
 
 def _one_warning(groups: Groups, found: list[tuple[int | None, Warning]]) -> Warning:
     group, first = found[0]
     if group is None:
         return first
-    others = f" and {counted(len(found) - 1, 'other group')}" * (len(found) > 1)
     what = "No fit for" if type(first) is GlmWarning else "In"
-    return type(first)(f"{what} {_name(groups, group)}{others} (see glance()): {first}")
+    return type(first)(f"{what} {groups.describe(group, len(found))} (see glance()): {first}")
 
 
 def _together(
@@ -143,8 +148,10 @@ def _together(
     if rows.index is not None:  # Rows of zero weight are not used, but neither are they incomplete.
         skipped = np.ones(columns.size, bool)
         skipped[rows.index] = False
-        for weight in (rows.weight, rows.count):
-            skipped &= True if weight is None else weight != 0
+        if options.weights is not None:
+            skipped &= read_weights(columns, options.weights) != 0
+        if rows.trials is not None:
+            skipped &= rows.trials != 0
         complete = [len(positions) - int(skipped[positions].sum()) for positions in members]
 
     def solve(batch: Array) -> Solved | None:
@@ -163,7 +170,9 @@ def _together(
         reported = solved.coef.copy()
         reported[:, 0] -= (solved.coef * solved.centre).sum(axis=1)
         centres, deviances = solved.centre[:, layout.dense_columns], solved.deviances.tolist()
-        for at in np.flatnonzero(solved.regular).tolist():
+        # A group of just zeros and ones has a binary response, whatever the others have.
+        is_own_kind = solved.is_binary & (model.response.kind != "binary" and rows.trials is None)
+        for at in np.flatnonzero(solved.regular & ~is_own_kind).tolist():
             group = int(batch[at])
             own = rows.only(used[group])
             nobs = own.size if rows.count is None else float(rows.count[own.index].sum())

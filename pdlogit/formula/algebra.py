@@ -29,9 +29,9 @@ def start_of(token: Token) -> int:
     return token.source_start or 0
 
 
-def expression_at(text: str, start: int, end: int) -> Expression:
+def expression_at(text: str, start: int, end: int, aliases: dict[str, Any]) -> Expression:
     try:
-        return Expression.parse(text[start:end])
+        return Expression.parse(text[start:end], aliases)
     except GlmError as error:
         raise error_at(text, start, str(error)) from None
 
@@ -39,8 +39,8 @@ def expression_at(text: str, start: int, end: int) -> Expression:
 class Expansion:
     """R's algebra of terms, on formulaic's tree."""
 
-    def __init__(self, text: str, dot: list[Any]) -> None:
-        self.text, self.dot = text, dot
+    def __init__(self, text: str, dot: list[Any], aliases: dict[str, Any]) -> None:
+        self.text, self.dot, self.aliases = text, dot, aliases
         self.order: dict[Expression, int] = {}
         self.depth = self.work = 0
 
@@ -100,7 +100,9 @@ class Expansion:
         if token.token == ".":
             variables = [Expression.of_column(column) for column in self.dot]
         else:
-            variables = [expression_at(self.text, start_of(token), (token.source_end or 0) + 1)]
+            variables = [
+                expression_at(self.text, start_of(token), (token.source_end or 0) + 1, self.aliases)
+            ]
             if not variables[0].names:
                 raise error_at(
                     self.text,

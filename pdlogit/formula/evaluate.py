@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -17,8 +18,10 @@ from pdlogit.formula.expression import AS_LABELS, Call, Constant, Expression, Na
 from pdlogit.formula.functions import CONTRASTS, FUNCTIONS
 from pdlogit.formula.learners import LEARNERS, Pool
 from pdlogit.formula.operators import OPERATORS, numbers
-from pdlogit.frame.columns import Columns, read
+from pdlogit.formula.types import COMPARISONS, Types
+from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Array, Factor, Values
+from pdlogit.frame.reading import read
 from pdlogit.runtime.parts import Parts
 
 
@@ -29,6 +32,7 @@ class Scope:
     constants: dict[str, Any] = field(default_factory=dict)
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
     learned: dict[Call, Any] = field(default_factory=dict)
+    types: Types = field(default_factory=Types)
 
     @classmethod
     def of(cls, expressions: Iterable[Expression], context: Any, columns: pd.Index) -> Scope:
@@ -131,6 +135,8 @@ class Scope:
         first = node.arguments[0] if node.function in AS_LABELS and node.arguments else None
         if columns is not None and isinstance(first, Name) and first.name not in self.constants:
             arguments[0] = columns.labels(first.name)  # Dates stay dates, and are not days.
+        if node.function in COMPARISONS:
+            arguments = self.types.comparable(node, arguments)
         function = OPERATORS.get(node.function) or FUNCTIONS[node.function]
         return _call(node.function, function, arguments, keywords)
 
@@ -163,8 +169,11 @@ def _call(name: str, function: Callable[..., Any], arguments: list[Any], keyword
 def _constant(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple | set | range | np.ndarray | pd.Series | pd.Index):
         return [_constant(name, item) for item in value]
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return pd.Timedelta(value) / pd.Timedelta(days=1)
+    value = pd.Timestamp(value) if isinstance(value, np.datetime64) else value
     value = value.item() if isinstance(value, np.generic) else value
-    if hasattr(value, "isoformat"):  # Comparisons read dates from text.
+    if hasattr(value, "isoformat"):  # A formula reads dates from text.
         return value.isoformat()
     if not isinstance(value, str | int | float):
         raise GlmError(f"context[{shown(name)}] must be a number, text, a date or a list of them.")

@@ -76,10 +76,10 @@ class Expression:
         return cls(Name(column), str(column))
 
     @classmethod
-    def parse(cls, text: str) -> Expression:
-        reader = _Reader(text.strip())
+    def parse(cls, text: str, aliases: dict[str, Any]) -> Expression:
+        reader = _Reader(text.strip(), aliases)
         tree = reader.tree()
-        return cls(tree, tree.name if isinstance(tree, Name) else reader.tidy_text())
+        return cls(tree, str(tree.name) if isinstance(tree, Name) else reader.tidy_text())
 
     @cached_property
     def names(self) -> tuple[Any, ...]:
@@ -95,8 +95,8 @@ class Expression:
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, aliases: dict[str, Any]) -> None:
+        self.text, self.aliases = text, aliases
         self.leaves: list[Name | Constant] = []
 
     def tidy_text(self) -> str:
@@ -132,7 +132,7 @@ class _Reader:
             return _R_SYMBOLS.get(text, text)
         value: Any
         if text[0] == "`":
-            self.leaves.append(Name(text[1:-1]))
+            self.leaves.append(Name(self.aliases.get(text[1:-1], text[1:-1])))
         elif token.lastgroup == "name" and text not in _CONSTANTS and text[:6] != "contr.":
             self.leaves.append(Name(text))
         elif token.lastgroup == "name" and text not in _CONSTANTS:

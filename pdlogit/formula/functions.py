@@ -12,8 +12,8 @@ from formulaic.transforms import contrasts as codings
 
 from pdlogit.errors import GlmError, listed, shown
 from pdlogit.formula.operators import numbers
-from pdlogit.frame.columns import as_factor
 from pdlogit.frame.factor import Array, Factor, is_missing
+from pdlogit.frame.reading import as_factor
 
 CONTRASTS: dict[str, Callable[..., Any]] = {
     f"contr.{name}": getattr(codings.ContrastsRegistry, name)
@@ -31,7 +31,7 @@ def _factor(x: Any, contrasts: Any = None, *, ref: Any = None, levels: Any = Non
         levels = [_label(level) for level in levels]
         if len(set(levels)) < len(levels):
             raise GlmError(f"the levels {listed(levels)} repeat. List each once")
-        factor = replace(factor.recoded(levels), origin="declared")
+        factor = replace(factor.recoded(levels), origin="declared", is_ordered=True)
     if contrasts is not None and not isinstance(contrasts, codings.Contrasts):
         raise GlmError(
             f"{shown(contrasts)} is no contrast. Use ref=, or one of {listed(CONTRASTS)}"

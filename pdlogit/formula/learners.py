@@ -230,7 +230,7 @@ def _learn_cut(
 def _cut(x: Array, learned: dict[str, Any]) -> Factor:
     codes = np.searchsorted(learned["edges"], x, "left" if learned["right"] else "right") - 1
     labels = tuple(learned["labels"])
-    return Factor(np.where(codes < len(labels), codes, -1), labels, "declared")
+    return Factor(np.where(codes < len(labels), codes, -1), labels, "declared", is_ordered=True)
 
 
 def _standardise(x: Array, learned: list[float]) -> Array:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from pdlogit.errors import GlmError, listed, shown
-from pdlogit.frame.columns import days
 from pdlogit.frame.factor import LOGICAL, Array, Factor, is_missing
+from pdlogit.frame.reading import days
 
 
 def numbers(value: Any) -> Array:
@@ -24,6 +24,8 @@ def numbers(value: Any) -> Array:
                 "Convert the column, for example with pd.to_numeric"
             )
         return value.lookup(np.array(value.levels, dtype=np.float64), np.nan)
+    if isinstance(value, str):
+        return _date(value)
     if not isinstance(value, np.ndarray | np.number | float | int | np.bool_):
         raise GlmError(f"a number is needed in place of {shown(value)}")
     return np.asarray(value, dtype=np.float64)
@@ -49,7 +51,7 @@ def _compare(test: Callable[[Any, Any], Any], left: Any, right: Any) -> Factor:
         if isinstance(side, Factor) and not side.levels:
             return Factor(side.codes, LOGICAL)
     if not any(isinstance(side, Factor) and not side.is_logical for side in (left, right)):
-        a, b = (_date(side) if isinstance(side, str) else numbers(side) for side in (left, right))
+        a, b = _as_stored(numbers(left), right), _as_stored(numbers(right), left)
         return Factor.of_truths(test(a, b), np.isnan(a) | np.isnan(b))
     if not isinstance(left, Factor):
         return _compare(lambda a, b: test(b, a), right, left)
@@ -69,6 +71,16 @@ def _compare(test: Callable[[Any, Any], Any], left: Any, right: Any) -> Factor:
     else:
         raise GlmError("text has no order. Make the column a category that has this label")
     return Factor.of_truths(left.lookup(truths, False), is_missing(left))
+
+
+def _as_stored(constant: Array, column: Any) -> Array:
+    """1.4 in a float32 column is 1.39999998, and so is the 1.4 that it is compared with."""
+    is_float = isinstance(column, np.ndarray) and column.dtype.kind == "f"
+    return (
+        constant.astype(column.dtype).astype(np.float64)
+        if is_float and not constant.ndim
+        else constant
+    )
 
 
 def _untyped(value: Any) -> Any:
@@ -94,7 +106,9 @@ def _date(text: str) -> Array:
     try:
         moment = pd.Timestamp.fromisoformat(text)
     except ValueError:
-        raise GlmError(f"numbers are compared with the text {shown(text)}. Unquote it") from None
+        raise GlmError(
+            f"a number or an ISO date is needed in place of the text {shown(text)}"
+        ) from None
     return days(pd.Series([moment])).reshape(())
 
 
@@ -106,8 +120,7 @@ def _among(value: Any, choices: Any) -> Factor:
         _check_comparable(value, choices)
         truths = value.lookup([level in choices for level in value.levels], False)
         return Factor.of_truths(truths, is_missing(value))
-    value = numbers(value)
-    wanted = [_date(choice) if isinstance(choice, str) else choice for choice in choices]
+    wanted, value = [_as_stored(numbers(choice), value) for choice in choices], numbers(value)
     return Factor.of_truths(np.isin(value, wanted), np.isnan(value))
 
 

@@ -53,7 +53,7 @@ def parse(text: str, free_columns: Iterable[Any] = ()) -> Formula:
             f"The formula has {len(text):,} characters, over the limit of {MAX_LENGTH:,}. "
             "Select the columns first, and write 'y ~ .'."
         )
-    return _parse(text, tuple(free_columns) if "." in text else ())
+    return _parse(text, tuple(free_columns) if "." in text or "`" in text else ())
 
 
 @lru_cache(maxsize=256)
@@ -67,7 +67,10 @@ def _parse(text: str, free_columns: tuple[Any, ...]) -> Formula:
     tilde = start_of(tokens[tildes[0]])
     if tilde == start_of(tokens[-1]):
         raise error_at(text, tilde, "Nothing follows ~. For an intercept alone, write '~ 1'.")
-    response = expression_at(text, 0, tilde)
+    # Backticks reach a column whose name is no text, such as 0.
+    aliases = {str(name): name for name in free_columns if not isinstance(name, str)}
+    aliases = {text: name for text, name in aliases.items() if text not in free_columns}
+    response = expression_at(text, 0, tilde, aliases)
     if response.function is None and re.match(r"[^`(]*[-+]", text[:tilde].lstrip("- ")):
         raise error_at(
             text, 0, f"A model has one response. For arithmetic, write I({response.name})."
@@ -75,10 +78,10 @@ def _parse(text: str, free_columns: tuple[Any, ...]) -> Formula:
     calls = (text[start_of(t) : t.source_end + 1] for t in tokens if t.token.startswith("offset("))
     taken = {
         *response.names,
-        *(name for call in calls for name in expression_at(call, 0, len(call)).names),
+        *(name for call in calls for name in expression_at(call, 0, len(call), aliases).names),
     }
     dot = [column for column in free_columns if column not in taken]
-    expansion = Expansion(text, dot)
+    expansion = Expansion(text, dot, aliases)
     terms = expansion.sum(_tree(text, tokens[tildes[0] + 1 :]), {INTERCEPT: None})
     return _arrange(response, terms, expansion.order)
 

@@ -44,10 +44,10 @@ class Variable:
                 return [name]
             return [f"{name}[{column + 1}]" for column in range(self.width or 1)]
         if not reduced:
-            return [f"{name}[{level}]" for level in self.levels]
+            return [f"{name}[{spelt(level)}]" for level in self.levels]
         if self.contrast is not None:
             return [f"{name}{label}" for label in self.contrast_labels]
-        return [f"{name}[T.{level}]" for level in self.levels[1:]]
+        return [f"{name}[T.{spelt(level)}]" for level in self.levels[1:]]
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,11 @@ class Term:
         if len(names) == 1:
             return names[0]
         return [":".join(parts[::-1]) or "Intercept" for parts in product(*names[::-1])]
+
+
+def spelt(level: Any) -> str:
+    """A level as it stands in a column's name."""
+    return level if isinstance(level, str) else str(level).removesuffix(" 00:00:00")
 
 
 def code_terms(

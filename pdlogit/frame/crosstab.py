@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, counted, shown, warn
+from pdlogit.errors import GlmError, counted, flag, shown, warn
 from pdlogit.frame.columns import MANY_ROWS, Columns
 from pdlogit.frame.factor import Array, Factor
 from pdlogit.frame.labels import near_duplicates
@@ -74,6 +74,7 @@ def labelled(
     counts: Array, labels: Sequence[Any], names: Sequence[Any], margins: bool, within: str | None
 ) -> Any:
     """Counts as a Series or frame. Margins of shares are the shares of the margins."""
+    flag("margins", margins)
     total = counts.sum(axis=WITHIN[within], keepdims=True) if within else None
     if margins:
         if any(MARGIN in axis for axis in labels):

@@ -18,6 +18,7 @@ class Factor:
     levels: tuple[Any, ...]
     #: Where the order came from. Only "text" may be numbers in disguise.
     origin: Literal["text", "values", "declared"] = "values"
+    is_ordered: bool = False  # As a category.
     reference: Any = None  # The level that a formula asked to put first.
     contrast: Any = None  # One of formulaic's contrasts, in place of treatment coding.
 
@@ -79,8 +80,9 @@ def dictionary_order(labels: Any) -> list[Any]:
 
 def merged_levels(left: Sequence[Any], right: Sequence[Any]) -> tuple[Any, ...]:
     """The levels of two parts of one column."""
-    if not left or not right or left == right:
-        return tuple(left or right)
+    for more, fewer in ((left, right), (right, left)):
+        if more == fewer or {*fewer} < {*more}:
+            return tuple(more)
     return tuple(dictionary_order({*left, *right}))
 
 

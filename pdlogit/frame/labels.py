@@ -42,6 +42,10 @@ def numbers_as_text(name: str, levels: Sequence[Any], *, factor_will_do: bool = 
     obstacles = words or decorated
     cause = f"because of {listed(obstacles)}" if obstacles else f"such as {listed(levels, 3)}"
     remedy = "Convert it, with pd.to_numeric or with read_csv's na_values, decimal and thousands"
+    if all(re.fullmatch(_DATE, str(level).strip()) for level in levels[:100]):
+        return GlmError(
+            f"Column {shown(name)} holds dates as text. Convert it with pd.to_datetime."
+        )
     if factor_will_do:
         remedy += (
             f", or write C({name if name.isidentifier() else f'`{name}`'}) to use it as labels"

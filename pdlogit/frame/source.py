@@ -28,6 +28,10 @@ class Source:
         names: pd.Index = self.frame.columns
         return names
 
+    def dtype(self, name: Any) -> Any:
+        check_names(self.names, [name])
+        return self.columns.series(name).dtype
+
     def parts(self, names: Iterable[Any], read: bool = True) -> Parts[Columns]:
         """Parts that have at least these columns, which are about to be `read`."""
         check_names(self.names, names := list(names))

@@ -35,7 +35,9 @@ def complete_cases(source: Source, columns: Any) -> Any:
 
     def complete(part: Columns) -> pd.DataFrame:
         gaps = reduce(np.logical_or, _gaps_by_column(part, names), np.zeros(part.size, bool))
-        return part.frame.take(np.flatnonzero(~gaps))
+        kept = part.frame.take(np.flatnonzero(~gaps))
+        kept.columns = kept.columns.view()
+        return kept
 
     return source.transform(complete, None)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,9 +12,10 @@ import numpy as np
 from pdlogit.design.block import Block
 from pdlogit.design.data import Data
 from pdlogit.design.rows import Rows
+from pdlogit.errors import GlmError
 from pdlogit.fitting.result import Result
 from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import Array, Factor, Values
+from pdlogit.frame.factor import Array
 from pdlogit.model.model import Model, encode
 from pdlogit.runtime.parts import Parts
 from pdlogit.solver.estimate import Estimate
@@ -54,8 +55,8 @@ class Population:
         """Every row, with these values in place of its own."""
 
         def fix(model: Model, part: tuple[Columns, Rows]) -> tuple[Columns, Rows]:
-            changes = {name: constant(value, part[0], name) for name, value in values.items()}
-            return part[0].changed(changes), _reread(model, *part, changes)
+            changed = part[0].fixed(values)
+            return changed, _reread(model, changed, part[1], values)
 
         return replace(self, parts=self.parts.map(partial(fix, self.model)))
 
@@ -92,10 +93,13 @@ class Population:
         model, estimate, count = self.model, self.estimate, len(self.model.variables)
 
         def both_sides(part: tuple[Columns, Rows]) -> Rows:
-            x: Any = part[0][name]
-            step = _STEP * np.clip(np.where(x == 0, smallest, abs(x * 1.0)), 1e-6 * smallest, scale)
+            x = np.asarray(part[0][name], np.float64)
+            step = _STEP * np.clip(np.where(x == 0, smallest, abs(x)), 1e-6 * smallest, scale)
             up, down = (
-                _reread(model, *part, {name: x + sign * step}, smooth=True) for sign in (1, -1)
+                _reread(
+                    model, part[0].changed({name: x + sign * step}), part[1], [name], smooth=True
+                )
+                for sign in (1, -1)
             )
             up.columns += [
                 *down.columns,
@@ -148,28 +152,24 @@ class Population:
         return [self._average(rows, partial(sums, shift)) for shift in shifts]
 
 
-def constant(value: Any, columns: Columns, name: Any) -> Values:
-    if isinstance(value, str | bool) or isinstance(columns[name], Factor):
-        return Factor(np.zeros(columns.size, np.int8), (value,), "declared")
-    return np.full(columns.size, value, np.float64)
-
-
 def _copy(rows: Rows) -> Rows:
     return replace(rows, columns=list(rows.columns), cache=None)
 
 
 def _reread(
-    model: Model, columns: Columns, rows: Rows, changes: dict[Any, Values], smooth: bool = False
+    model: Model, changed: Columns, rows: Rows, changes: Collection[Any], smooth: bool = False
 ) -> Rows:
     """The rows with what depends on the changes worked out again. Steps stay if `smooth`."""
-    recipe, rows, changed = model.recipe, _copy(rows), columns.changed(changes)
+    recipe, rows = model.recipe, _copy(rows)
     for place, variable in enumerate(model.variables):
-        if any(name in changes for name in variable.expression.names) and not (
-            smooth and variable.levels
-        ):
-            rows.columns[place] = encode(
-                variable, recipe.scope.evaluate(variable.expression, changed)
-            )
+        is_affected = any(name in changes for name in variable.expression.names)
+        if is_affected and not (smooth and variable.levels):
+            values = encode(variable, recipe.scope.evaluate(variable.expression, changed))
+            if variable.levels and rows.used(values).min(initial=0) < 0:
+                raise GlmError(
+                    f"No fitted level of {variable.name} has such values. Choose others."
+                )
+            rows.columns[place] = values
     if any(name in changes for offset in recipe.offsets for name in offset.names):
         rows.offset = recipe.offset(
             [recipe.scope.evaluate(offset, changed) for offset in recipe.offsets]

@@ -15,10 +15,12 @@ from pdlogit.design.rows import Rows
 from pdlogit.errors import GlmError, choice, shown, suggestion
 from pdlogit.fitting.result import Result, Table
 from pdlogit.formula.expression import Name
-from pdlogit.frame.columns import Columns, days
+from pdlogit.formula.terms import spelt
+from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Array, Factor
+from pdlogit.frame.reading import days
 from pdlogit.frame.tally import Tally
-from pdlogit.inference.averages import Average, Population, constant
+from pdlogit.inference.averages import Average, Population
 from pdlogit.runtime.parts import Whole
 from pdlogit.solver.estimate import UNSEEN
 from pdlogit.tables.distributions import wald_columns
@@ -119,7 +121,7 @@ def _population(result: Result, sources: Sources, at: Any) -> Population:
         return population
     values = {name: sources.typical(name) for name in known}
     one = Columns(pd.DataFrame({name: [value] for name, value in values.items()}, index=[0]))
-    one = one.changed({name: constant(value, one, name) for name, value in values.items()})
+    one = one.fixed(values)
     return replace(population, parts=Whole((one, model.rows(one, "predict", "refuse"))))
 
 
@@ -142,7 +144,12 @@ def _effects(
                 )
             if (abs(other.drift - first.drift) > UNSEEN).any():
                 gradient = gradient * np.nan
-            yield term, f"{level} {'/' if ratio else '-'} {levels[0]}", value, gradient
+            yield (
+                term,
+                f"{spelt(level)} {'/' if ratio else '-'} {spelt(levels[0])}",
+                value,
+                gradient,
+            )
 
     stepped = set()
     for name, places in sources.uses.items():

@@ -30,7 +30,8 @@ class Levels:
         for side in (self, other):
             places = Factor(np.arange(len(side.counts)), side.factor.levels).recoded(levels).codes
             counts[places] += side.counts
-        return Levels(replace(self.factor, levels=levels), counts)
+        is_kept = self.factor.is_ordered and levels in (self.factor.levels, other.factor.levels)
+        return Levels(replace(self.factor, levels=levels, is_ordered=is_kept), counts)
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ import numpy as np
 from pdlogit.design.rows import Rows
 from pdlogit.errors import GlmError, counted, listed, shown
 from pdlogit.formula.terms import Term, Variable
-from pdlogit.frame.columns import Columns, as_factor
+from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Array, Factor, Values
 from pdlogit.frame.labels import numbers_as_text
+from pdlogit.frame.reading import as_factor
 from pdlogit.model.options import Options
 from pdlogit.model.recipe import Purpose, Reading, Recipe
 from pdlogit.model.response import Response
@@ -39,7 +40,8 @@ class Model:
 
     def rows(self, columns: Columns, purpose: Purpose, unseen: str | None) -> Rows:
         """The usable rows of a frame. `unseen` is None for the fitted one: none is refused."""
-        return self.encode(self.recipe.read(columns, purpose, unseen is not None), unseen)
+        rows = self.encode(self.recipe.read(columns, purpose, unseen == "refuse"), unseen)
+        return rows if unseen is None or purpose == "predict" else self.check(rows)
 
     def encode(self, reading: Reading, unseen: str | None) -> Rows:
         given = reading.rows

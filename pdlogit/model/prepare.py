@@ -14,7 +14,7 @@ from pdlogit.errors import GlmError, counted, shown, suggestion
 from pdlogit.families import Family
 from pdlogit.families.links import LINKS
 from pdlogit.formula.expression import Expression
-from pdlogit.formula.terms import Term, Variable, code_terms
+from pdlogit.formula.terms import Term, Variable, code_terms, spelt
 from pdlogit.frame import verbs
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.labels import measurements, near_duplicates, numbers_as_text, spells_numbers
@@ -96,6 +96,7 @@ def _variable(expression: Expression, shape: Any, nobs: float) -> Variable:
         )
     check_levels(name, len(levels), nobs)
     if (first := factor.reference) is not None:
+        first = {spelt(level): level for level in levels}.get(first, first)  # A date comes as text.
         if first not in levels:
             hint = suggestion(first, levels)
             raise GlmError(f"In {name}: no row that is used has the level {shown(first)}. {hint}")

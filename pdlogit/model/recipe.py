@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from pdlogit.design.rows import Rows
-from pdlogit.errors import GlmError, counted, shown
+from pdlogit.errors import GlmError, counted, listed, shown
 from pdlogit.formula.evaluate import Scope
 from pdlogit.formula.expression import Call, Expression, Name
 from pdlogit.formula.parse import Formula, parse
-from pdlogit.frame.columns import Columns, as_factor, check_names
+from pdlogit.formula.types import Types
+from pdlogit.frame.columns import Columns, check_names
 from pdlogit.frame.crosstab import read_weights
 from pdlogit.frame.factor import Array, Factor, Values, is_clean, is_missing
+from pdlogit.frame.reading import as_factor
+from pdlogit.frame.source import Source
 from pdlogit.model.options import Options
 from pdlogit.runtime.parts import Parts
 from pdlogit.runtime.threads import spread
@@ -43,12 +45,16 @@ class Recipe:
     scope: Scope
 
     @classmethod
-    def of(cls, text: str, options: Options, context: Any, names: pd.Index) -> Recipe:
-        taken = options.columns
+    def of(cls, text: str, options: Options, context: Any, source: Source) -> Recipe:
+        names, taken = source.names, options.columns
         formula = parse(text, (name for name in names if name not in taken))
-        recipe = cls(text, formula, options, Scope())
-        recipe = cls(text, formula, options, Scope.of(recipe.expressions, context, names))
-        check_names(names, recipe.columns("fit"))
+        expressions = cls(text, formula, options, Scope()).expressions
+        scope = Scope.of(expressions, context, names)
+        used = [name for expression in expressions for name in scope.columns(expression)]
+        recipe = cls(
+            text, formula, options, replace(scope, types=Types.of(expressions, used, source.dtype))
+        )
+        check_names(names, taken)
         if options.family == "multinomial" and recipe.offsets:
             raise GlmError("A multinomial fit has no one predictor to offset. Remove the offset.")
         if options.family == "ordinal" and not formula.intercept:
@@ -90,7 +96,7 @@ class Recipe:
     def learned_from(self, parts: Parts[Columns]) -> Recipe:
         if not self.learns:
             return self
-        scope = Scope(self.scope.constants, self.scope.functions)
+        scope = replace(self.scope, learned={})
         for expression in self.expressions:
             scope.learn(expression, parts, self._repeats)
         return Recipe(self.text, self.formula, self.options, scope)
@@ -127,7 +133,10 @@ class Recipe:
                 gaps.append(gap)
                 faults.append((expression, fault))
         unusable = reduce(np.logical_or, gaps) if gaps else np.False_
-        incomplete = int(np.count_nonzero(unusable))
+        # A row of no weight was never one of the data, so it is not counted as lost.
+        incomplete = int(
+            np.count_nonzero(unusable if weights is None else unusable & (weights != 0))
+        )
         rows = Rows([v.codes if isinstance(v, Factor) else v for v in values[:count]], columns.size)
         factors = [value if isinstance(value, Factor) else None for value in values[:count]]
         rows.offset = self.offset(values[count : count + len(self.offsets)])
@@ -140,15 +149,25 @@ class Recipe:
             for weight in (rows.weight, rows.count):
                 unusable = unusable if weight is None else unusable | (weight == 0)
         for expression, fault in faults:
-            if strict and (number := np.count_nonzero(fault & ~unusable)):
-                raise GlmError(
-                    f"{expression.name} is infinite or undefined in {counted(number, 'row')} "
-                    "where values were present. Drop or correct those rows, or change the term."
-                )
+            if strict and (fault & ~unusable).any():
+                raise self._impossible(expression, columns, fault & ~unusable, purpose)
         unusable = reduce(np.logical_or, [fault for _, fault in faults], unusable)
         if unusable.any():
             rows = rows.only(np.flatnonzero(~unusable))
         return Reading(rows, [*factors, response], incomplete)
+
+    def _impossible(
+        self, expression: Expression, columns: Columns, rows: Array, purpose: Purpose
+    ) -> GlmError:
+        name = self.scope.columns(expression)[0]
+        examples = listed(
+            columns.series(name).iloc[np.flatnonzero(rows)[:1000]].unique().tolist(), 3
+        )
+        remedy = "change the term" if purpose == "fit" else "pass unseen='missing'"
+        return GlmError(
+            f"{expression.name} is infinite or undefined in {counted(rows.sum(), 'row')} where "
+            f"values were present ({name} is {examples}). Drop or correct those rows, or {remedy}."
+        )
 
     def _gaps(self, expression: Expression, value: Values, columns: Columns) -> tuple[Array, Array]:
         """Where a value is missing because a column is, and where it is impossible."""

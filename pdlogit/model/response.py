@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
 from pdlogit.errors import GlmError, LabelWarning, listed, shown, suggestion
+from pdlogit.frame.factor import dictionary_order
 from pdlogit.frame.labels import near_duplicates, numbers_as_text, spells_numbers
 from pdlogit.model.census import Levels, Numbers
 from pdlogit.model.options import Options
 
 MAX_OUTCOMES = 200
+_DECLARE = "Make it a category: pd.Categorical(column, [lowest, ..., highest], ordered=True)."
 
 #: Labels that need no telling which is the event: the second.
 PLAIN_PAIRS = (("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"))
@@ -44,7 +47,7 @@ def order_pair(
 ) -> tuple[list[Any], list[Warning]]:
     """Two labels with the event second."""
     if event is not None:
-        if event not in labels:
+        if event is pd.NA or event not in labels:
             hint = suggestion(event, labels)
             raise GlmError(f"The response {shown(name)} has no value {shown(event)}. {hint}")
         return (labels if labels[1] == event else labels[::-1]), []
@@ -80,7 +83,8 @@ def interpret(
         )
     if options.kind.response in ("outcomes", "ordered"):
         assert isinstance(seen, Levels)
-        return _outcomes(name, seen, options), near_duplicates(name, values)
+        notices = near_duplicates(name, values) + _doubted_order(name, seen, options)
+        return _outcomes(name, seen, options), notices
     if isinstance(seen, Numbers):
         if not options.binary:
             is_binary = values == [0, 1] and options.family == "gaussian"
@@ -122,8 +126,7 @@ def _outcomes(name: str, seen: Levels, options: Options) -> Response:
     is_text = any(isinstance(label, str) for label in labels) and seen.factor.origin != "declared"
     if options.kind.response == "ordered" and is_text:
         raise GlmError(
-            f"The response {shown(name)} is text, so the order of {listed(labels)} is not known. "
-            "Declare it with pd.Categorical(column, categories=[lowest, ..., highest])."
+            f"The response {shown(name)} is text, so {listed(labels)} have no order. {_DECLARE}"
         )
     if len(labels) > min(MAX_OUTCOMES, max(20, np.sum(seen.counts) / 2)):
         raise GlmError(
@@ -133,6 +136,19 @@ def _outcomes(name: str, seen: Levels, options: Options) -> Response:
     if (first := seen.factor.reference) is not None and first in labels:
         labels.insert(0, labels.pop(labels.index(first)))
     return Response(name, "outcomes", tuple(labels))
+
+
+def _doubted_order(name: str, seen: Levels, options: Options) -> list[Warning]:
+    """`as_factors` and `astype` put words in the order of the alphabet, which is seldom theirs."""
+    labels = seen.used
+    if options.kind.response != "ordered" or seen.factor.is_ordered or len(labels) < 3:
+        return []
+    if not all(isinstance(w, str) and len(w) > 1 and not any(map(str.isdigit, w)) for w in labels):
+        return []
+    if labels not in (sorted(labels), dictionary_order(labels)):
+        return []
+    message = f"The outcomes of {shown(name)} are taken in the alphabet's order: {listed(labels)}."
+    return [LabelWarning(f"{message} {_DECLARE}")]
 
 
 def outcome_code(response: Response, label: Any) -> int:

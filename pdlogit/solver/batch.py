@@ -36,6 +36,7 @@ class Solved(NamedTuple):
     """Models run along the first axis. Those that are not `regular` must be fitted on their own."""
 
     regular: Array
+    is_binary: Array  # Whether the response is all zeros and ones.
     centre: Array
     spread: Array
     coef: Array
@@ -102,4 +103,7 @@ class Batch:
         factor = np.linalg.inv(np.linalg.cholesky(information)).swapaxes(1, 2)
         deviances = 2 * np.transpose([losses for losses, _ in run.history])
         shares = [share for _, share in run.history]
-        return Solved(regular, self.centre, self.spread, run.coef, factor, deviances, shares)
+        is_binary = np.asarray(((self.y == 0) | (self.y == 1)).all(axis=1))
+        return Solved(
+            regular, is_binary, self.centre, self.spread, run.coef, factor, deviances, shares
+        )

@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from pdlogit.errors import GlmError
+from pdlogit.errors import GlmError, MissingFileError
 from pdlogit.fitting.collection import Collection
 from pdlogit.storage.schema import from_record, to_record
 from pdlogit.storage.values import pack, unpack
@@ -29,7 +29,7 @@ def write(collection: Collection, path: str | os.PathLike[str]) -> None:
     )
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir() or target.is_dir():
-        raise GlmError(f"Cannot save to {path}. Name a file in a folder that exists.")
+        raise MissingFileError(f"Cannot save to {path}. Name a file in a folder that exists.")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("x", encoding="utf-8") as file:
@@ -44,7 +44,9 @@ def write(collection: Collection, path: str | os.PathLike[str]) -> None:
 
 
 def read(path: str | os.PathLike[str]) -> Collection:
-    content = Path(path).expanduser().read_bytes()
+    if not (file := Path(path).expanduser()).is_file():
+        raise MissingFileError(f"There is no file {path}. Check the name and the working folder.")
+    content = file.read_bytes()
     try:
         saved = json.loads(content)
         if saved["format"] == "pdlogit" and saved["version"] > VERSION:

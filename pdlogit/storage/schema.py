@@ -23,6 +23,7 @@ from pdlogit.formula.evaluate import Scope
 from pdlogit.formula.expression import Call, Constant, Expression, Name, Node
 from pdlogit.formula.parse import Formula
 from pdlogit.formula.terms import Term, Variable
+from pdlogit.formula.types import Types
 from pdlogit.frame.factor import Factor
 from pdlogit.model.model import Model
 from pdlogit.model.options import Options
@@ -39,6 +40,7 @@ Record = dict[str, Any]
 _OPTIONS = (
     "family link binary weights weight_type offset exposure cov cluster by event baseline method"
 )
+_TYPES = "times zones orders"
 _VARIABLE = "levels width contrast contrast_labels"
 _RESPONSE = "name kind labels"
 _LIMIT = "direction tolerance held probe"
@@ -94,6 +96,10 @@ def _recipe(recipe: Recipe) -> Record:
         "terms": [[place[expression] for expression in term] for term in formula.terms],
         "offsets": len(formula.offsets),
         "intercept": formula.intercept,
+        "types": {
+            kind: [list(pair) for pair in pairs.items()]
+            for kind, pairs in _fields(recipe.scope.types, _TYPES).items()
+        },
         "constants": [list(pair) for pair in recipe.scope.constants.items()],
     }
 
@@ -103,9 +109,9 @@ def _read_recipe(record: Record) -> Recipe:
     terms = tuple(tuple(others[v] for v in term) for term in record["terms"])
     offsets = tuple(others[len(others) - record["offsets"] :])
     formula = Formula(response, terms, offsets, record["intercept"])
-    return Recipe(
-        record["formula"], formula, Options(**record["options"]), Scope(dict(record["constants"]))
-    )
+    types = Types(**{kind: dict(pairs) for kind, pairs in record["types"].items()})
+    scope = Scope(dict(record["constants"]), types=types)
+    return Recipe(record["formula"], formula, Options(**record["options"]), scope)
 
 
 def _model(model: Model) -> Record:
@@ -120,7 +126,7 @@ def _model(model: Model) -> Record:
 
 def _read_model(record: Record, recipe: Recipe) -> Model:
     learned = {_read_tree(call): state for call, state in record["learned"]}
-    recipe = replace(recipe, scope=Scope(recipe.scope.constants, {}, learned))
+    recipe = replace(recipe, scope=replace(recipe.scope, learned=learned))
     variables = tuple(
         Variable(e, **v) for e, v in zip(recipe.predictors, record["variables"], strict=True)
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pdlogit.errors import GlmError, choice
+from pdlogit.errors import GlmError, NoRowsError, choice
 from pdlogit.fitting.result import Table
 from pdlogit.frame.crosstab import as_counts, labelled
 from pdlogit.frame.factor import Array
@@ -46,17 +46,24 @@ def _counts(scored: Scored, threshold: float) -> Array:
 
     counts = scored.parts.reduce(count)
     if not counts.any():
-        raise GlmError("No row has both an observed value and a prediction. Check for gaps.")
+        raise NoRowsError
     nearest = np.rint(counts)
     return nearest if np.allclose(counts, nearest, 1e-12, 0) else counts
 
 
 def confusion(
-    scored: Scored, threshold: float, margins: bool = False, normalize: Any = None
+    scored: Scored,
+    threshold: float,
+    margins: bool = False,
+    normalize: Any = None,
+    among: tuple[Any, ...] = (),
 ) -> Any:
+    """`among` are the labels of all groups, of which this one may lack some."""
     choice("normalize", normalize, _NORMALIZE)
-    counts, names = _counts(scored, threshold), ("predicted", "observed")
-    return labelled(counts, [scored.labels] * 2, names, margins, _NORMALIZE[normalize])
+    labels = among if {*scored.labels} < {*among} else scored.labels
+    counts, places = np.zeros((len(labels),) * 2), [labels.index(label) for label in scored.labels]
+    counts[np.ix_(places, places)] = _counts(scored, threshold)
+    return labelled(counts, [labels] * 2, ("predicted", "observed"), margins, _NORMALIZE[normalize])
 
 
 def by_outcome(scored: Scored, function: Callable[[Parts[Scores]], Table]) -> Table:
@@ -188,7 +195,7 @@ def bins_of(edges: Array, values: Array) -> Array:
 def binned(parts: Parts[Scores], bins: int, slack: float) -> Array:
     """For each filled quantile bin of the predictions: weight, events, expected, squared weight."""
     if not parts.reduce(lambda scores: len(scores.y)):
-        raise GlmError("No row has both an observed value and a prediction. Check for gaps.")
+        raise NoRowsError
     edges = quantile_edges(parts.map(lambda scores: (scores.p, scores.repeats)), bins)
     edges += slack * abs(edges)
 

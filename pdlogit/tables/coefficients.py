@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pdlogit.errors import GlmError
+from pdlogit.errors import GlmError, flag
 from pdlogit.fitting.result import Result, Table
 from pdlogit.fitting.single import fit_rows
 from pdlogit.inference.forms import estimate_forms, std_errors
@@ -51,6 +51,7 @@ def _against(result: Result, baseline: int) -> Any:
 
 
 def tidy(table: Table, conf_level: float, exponentiate: bool) -> Table:
+    flag("exponentiate", exponentiate)
     profiled = {name: table.pop(name) for name in _PROFILED if name in table}
     df = np.asarray(table.pop("df"))
     table |= wald_columns(table["estimate"], table["std_error"], df, conf_level) | profiled

@@ -13,6 +13,7 @@ from pdlogit.fitting.result import Result, Table
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.crosstab import as_counts
 from pdlogit.frame.factor import Array, Factor
+from pdlogit.frame.reading import zone_of
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
 from pdlogit.runtime.parts import Parts
@@ -101,11 +102,14 @@ def _key(columns: Columns, name: Any, positions: Any, edges: Array | None) -> Fa
         factor = columns.labels(name)
         return Factor(factor.codes[positions], factor.levels)
     x: Any = columns[name]
-    x, kind = x[positions], columns.series(name).dtype.kind
+    x, dtype = x[positions], columns.series(name).dtype
     ends: Any = edges.tolist()
-    if kind in "mM":
+    if dtype.kind in "mM":
         ends = pd.to_timedelta(edges, "D").round("s") + (
-            pd.Timestamp(0) if kind == "M" else pd.Timedelta(0)
+            pd.Timestamp(0) if dtype.kind == "M" else pd.Timedelta(0)
+        )
+        ends = (
+            ends if (zone := zone_of(dtype)) is None else ends.tz_localize("UTC").tz_convert(zone)
         )
     else:  # As few digits as keep the ends apart.
         shortened = ([float(f"{end:.{digits}g}") for end in ends] for digits in range(4, 18))

@@ -117,6 +117,17 @@ def predict(
     return {"predicted": as_labels(result, classes(mean, threshold))}
 
 
+def of_all_outcomes(
+    labels: tuple[Any, ...], result: Result, columns: Columns, unseen: str | None
+) -> Table:
+    """Probabilities for one of several groups: 0 for an outcome that only others have."""
+    table = predict(result, columns, unseen, "response", 0.5)
+    if result.model.response.kind != "outcomes":
+        return table
+    never = 0 * next(iter(table.values()))
+    return {label: table.get(label, never) for label in labels}
+
+
 def interval(result: Result, columns: Columns, unseen: str | None, conf_level: float) -> Table:
     """For several outcomes, each probability's interval is built on its log odds."""
     estimate, family, covariance = result.estimate, result.family, result.errors.covariance

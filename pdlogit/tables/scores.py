@@ -90,6 +90,7 @@ def of_columns(source: Source, observed: Any, predicted: Any, event: Any, weight
     )
     if not seen:
         raise GlmError(f"{shown(observed)} has no values. Give a column of observed outcomes.")
+    fractional |= len(seen) == 2 and len(guessed) > 10 and not isinstance(guessed[0], str)
     are_labels = not fractional and not (
         set(guessed) <= {0, 1} and not any(v in (0, 1) for v in seen)
     )
@@ -103,8 +104,9 @@ def of_columns(source: Source, observed: Any, predicted: Any, event: Any, weight
             f"{shown(observed)} has {listed(seen, 3)} and {shown(predicted)} has "
             f"{listed(guessed, 3)}. Give both the same labels, or predict probabilities."
         )
-    labels = whole_as_integers(dict.fromkeys([*seen, *(guessed if are_labels else ())]))
-    labels = labels if len(labels) == len(seen) else list(merged_levels(labels, seen))
+    labels = whole_as_integers(
+        merged_levels(seen, guessed) if are_labels and {*guessed} - {*seen} else seen
+    )
     if len(labels) == 1:
         labels = _with_opposite(observed, labels[0], event)
     if len(labels) == 2:
@@ -158,5 +160,10 @@ def _read_scores(
             else p.astype(float, copy=False)
         )
         known = ~np.isnan(p)
+        if np.count_nonzero(abs(p - 0.5) > 1.5) > 0.2 * len(p):  # A linear model strays less.
+            raise GlmError(
+                f"{shown(predicted)} runs from {np.nanmin(p):.3g} to {np.nanmax(p):.3g}, so it "
+                "holds no probabilities. Divide percentages by 100, and convert log odds with expit."
+            )
     w = None if weights is None else read_weights(columns, weights)
     return Scores(y, p, w).where(known & (y >= 0) & (True if w is None else w > 0))

@@ -12,8 +12,9 @@ import pandas as pd
 from pdlogit.design.rows import Rows
 from pdlogit.errors import GlmError, shown, suggestion
 from pdlogit.fitting.result import Result, Table
-from pdlogit.frame.columns import Columns, as_factor
+from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Array
+from pdlogit.frame.reading import as_factor
 from pdlogit.frame.source import Source
 from pdlogit.inference.averages import Population
 from pdlogit.inference.effects import Sources

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError
+from pdlogit.errors import GlmError, MissingExtraError
 from pdlogit.fitting.collection import Collection
 from pdlogit.fitting.result import Result
 from pdlogit.frame.factor import Array
@@ -24,10 +24,6 @@ GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zo
 
 #: What sets a series apart from the others of its fit: its group and its outcome, by column.
 Key = dict[Any, Any]
-
-
-class MissingExtraError(GlmError, ImportError):
-    """An optional dependency is not installed."""
 
 
 def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
