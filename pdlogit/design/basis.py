@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -31,6 +31,19 @@ class Basis:
     aliased: Array  # For each of the formula's columns.
     #: A random mix of the dependencies, in the formula's columns. Estimable rows are blind to it.
     probe: Array | None = None
+    #: Each column's root mean square, which an outlier does move. Set only where one does.
+    reach: Array | None = None
+
+    @cached_property
+    def resolution(self) -> float:
+        """A smaller gap between rows, in units of the columns' spread, may be rounding.
+
+        A residual is a small difference of large numbers, and so has fewer good digits.
+        """
+        size, design = self.design.layout.size, replace(self.design, centre=None)
+        mixes = design.to_user(np.eye(design.size - size, design.size, size))
+        cancelled = abs(mixes) @ self.spread[:size] / self.spread[size:]
+        return min(max(1e-9, _ROUNDING * cancelled.max(initial=0)), 1e-4)
 
     @property
     def held(self) -> Array:
@@ -69,15 +82,14 @@ def find_basis(layout: Layout, data: Data) -> Basis:
     tolerance = min(max(WEAK, (10 * rounding) ** 2), 1e-2)
     for pilot in data.pilots(design)[::-1] if not has_constant else ():
         # Columns that are independent in some of the rows are independent in all of them.
-        sampled = Cholesky(pilot.gram(design, _prior), None, tolerance)
-        if not len(sampled.dependent) and (
-            not layout.absorbed or len(layout.absorbed.factors) == 1
-        ):
-            return basis
+        sampled = Cholesky(gram := pilot.gram(design, _prior), None, tolerance)
+        has_all_cells = not layout.absorbed or len(layout.absorbed.factors) == 1
+        if has_all_cells and not len(sampled.dependent):
+            return _with_reach(basis, gram)
     gram = data.gram(design, _prior)
     cholesky = Cholesky(gram, None, tolerance)
     if cholesky.is_full_rank and not has_constant:
-        return basis
+        return _with_reach(basis, gram)
 
     norms = np.sqrt(gram.diagonal())
     level = shift * spread * norms[0]  # The norm of what centring took away.
@@ -90,7 +102,14 @@ def find_basis(layout: Layout, data: Data) -> Basis:
         probe = noise(len(null)) @ (null / abs(null * spread).max(axis=1, keepdims=True))
         probe[empty] = noise(int(empty.sum())) / np.maximum(spread, 1e-3 * shift * spread)[empty]
         basis = replace(basis, aliased=aliased, probe=design.to_user(probe))
-    return conditioned(basis, data, _prior, gram)
+    return conditioned(_with_reach(basis, gram), data, _prior, gram)
+
+
+def _with_reach(basis: Basis, gram: Arrow) -> Basis:
+    squares = gram.diagonal()
+    reach = np.sqrt(squares / squares[:1])
+    has_outlier = basis.design.layout.intercept and (reach > 1e3 * basis.spread).any()
+    return replace(basis, reach=reach) if has_outlier else basis
 
 
 def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
@@ -196,4 +215,4 @@ def conditioned(
         basis, gram = replace(basis, design=replace(basis.design, layers=layers)), None
     if basis is before:
         return basis
-    return replace(basis, spread=_measure(basis.design, data, centred=False)[1])
+    return replace(basis, spread=_measure(basis.design, data, centred=False)[1], reach=None)

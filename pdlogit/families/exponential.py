@@ -141,7 +141,7 @@ class Exponential(Family):
 
 class Gaussian(Exponential):
     name, links, canonical_link = "gaussian", ("identity", "log", "logit"), "identity"
-    estimates_dispersion, further_parameters = True, 1
+    estimates_dispersion, further_parameters, is_convex = True, 1, False
 
     @property
     def is_quadratic(self) -> bool:
@@ -301,6 +301,17 @@ class Gamma(Exponential):
 
     def variance(self, mu: Array) -> tuple[Any, Any]:
         return mu * mu, 2 * mu
+
+    def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
+        if self.link.name != "log":
+            return super().evaluate(y, eta, curvature)
+        # The loss grows only as eta does, so a maximum may put an outlier's mean past any float.
+        log_ratio = np.log(y, dtype=np.float64) - eta
+        score = np.expm1(log_ratio)
+        return score - log_ratio, score, score + 1 if curvature else None
+
+    def information(self, y: Array, eta: Array) -> Array:
+        return np.ones(eta.shape) if self.link.name == "log" else super().information(y, eta)
 
     def loss(self, y: Array, mu: Array) -> Array:
         ratio = y / mu

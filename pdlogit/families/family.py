@@ -28,8 +28,10 @@ class Family(ABC):
     estimates_dispersion: ClassVar[bool] = False
     has_likelihood: ClassVar[bool] = True
     further_parameters: ClassVar[int] = 0  # Besides the coefficients, for AIC.
-    #: A row's loss is minus a log probability, so a great one means that a step went too far.
     is_discrete_choice: ClassVar[bool] = False
+    #: Where the predictor can diverge, the loss is convex and grows without bound for a row that
+    #: is missed. So only separation can leave no maximum, and a great loss shows an overshoot.
+    is_convex: ClassVar[bool] = True
 
     def predictor(self, design: Design) -> Predictor:
         return Predictor(design)

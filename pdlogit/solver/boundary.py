@@ -1,11 +1,12 @@
 """Maxima that may put a mean on the edge of its range, as risk-ratio models often do.
 
 Moving the responses a little way off the edge is a logarithmic barrier: the maximum is then
-inside, and follows a straight path to the true one as the distance goes to zero.
+inside, and follows a smooth path to the true one as the distance goes to zero.
 """
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -32,31 +33,42 @@ def maximise_in_range(
         problem.with_(family=replace(family, smoothing=_DISTANCES[0] * room)), start, 1e-4
     )
     plain = first.problem.with_(family=family)
-    coef = earlier = first.run.coef
+    run, path = first.run, [first.run.coef]
     for distance in _DISTANCES:
+        # A run's last step is not checked, and may have left the range.
+        starts = [run.coef, run.coef - run.step]
         if distance < _DISTANCES[0]:
             inside = plain.with_(family=replace(family, smoothing=distance * room))
-            run = newton(
-                inside, [coef + (coef - earlier) / 10, coef], tolerance=max(distance / 100, 1e-9)
-            )
+            run = newton(inside, [_extended(path), *starts], tolerance=max(distance / 100, 1e-9))
             if not run.converged:
                 raise ConvergenceError(
                     "The maximum on the edge of the mean's range could not be located. "
                     "Use the family's default link, or fewer terms."
                 )
-            earlier, coef = coef, run.coef
+            path.append(run.coef)
         if distance in _DISTANCES[[0, -1]]:
-            try:
-                free = newton(plain, [coef], tolerance=tolerance, patience=2, final=Want.LOSS)
-            except ConvergenceError:
-                continue
-            is_regular = free.converged and free.curvature.is_full_rank
-            if is_regular and not _touches_edge(plain, free.coef):
-                return Maximum(plain, free, first.separation)
-    run.coef = coef + (coef - earlier) / 9
+            with suppress(ConvergenceError):
+                free = newton(
+                    plain, [run.coef, *starts], tolerance=tolerance, patience=2, final=Want.LOSS
+                )
+                is_regular = free.converged and free.curvature.is_full_rank
+                if is_regular and not _touches_edge(plain, free.coef):
+                    return Maximum(plain, free, first.separation)
+    run.coef = _extended(path, to_the_end=True)
     run.loss = _loss_at_edge(plain, run.coef)
     run.history.append((run.loss, 1.0))
     return Maximum(plain, run, first.separation, on_boundary=True)
+
+
+def _extended(path: list[Array], to_the_end: bool = False) -> Array:
+    """The next point, or the last. Steps shrink as the distance does, or as its square root."""
+    if len(path) < 2:
+        return path[-1]
+    steps = np.diff(path[-3:], axis=0)
+    ratio = 0.1
+    if len(steps) == 2 and steps[0].any():
+        ratio = min(float(np.linalg.norm(steps[1]) / np.linalg.norm(steps[0])), 0.1**0.5)
+    return np.asarray(path[-1] + steps[-1] * (ratio / (1 - ratio) if to_the_end else ratio))
 
 
 def snapped(eta: Array, edges: tuple[float, float], unit: float) -> Array:

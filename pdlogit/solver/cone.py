@@ -14,7 +14,7 @@ from pdlogit.design.basis import noise
 from pdlogit.design.block import Block
 from pdlogit.errors import ConvergenceError
 from pdlogit.frame.factor import Array
-from pdlogit.solver.margin import TIED, Widest
+from pdlogit.solver.margin import Widest
 from pdlogit.solver.problem import Likelihood, Problem
 
 _PASSES = 500
@@ -33,10 +33,11 @@ class Cone:
     def __init__(self, problem: Problem, space: Array, settled: Array | None) -> None:
         """The rows of `space` span the directions to search."""
         self.problem, self.settled = problem, settled
+        self.tied = problem.likelihood.basis.resolution
         #: Shrinks to the span of the cone: the directions that leave every tied margin at 0.
         self.span = np.linalg.qr((space * problem.scale).T)[0].T / problem.scale
         self.rows = np.empty((0, len(space)))
-        self.widest = Widest.empty(len(space))
+        self.widest = Widest.empty(len(space), self.tied)
         self.metric = np.eye(len(space))  # Maps the coordinates of `widest` to those of `span`.
 
     @property
@@ -67,7 +68,7 @@ class Cone:
         )
         sizes, axes = np.linalg.eigh(self.span @ gram.times(self.span.T))
         self.metric = (axes / np.sqrt(np.maximum(sizes / sizes.max(), 1e-8))).T
-        self.widest = Widest.empty(len(self.span))
+        self.widest = Widest.empty(len(self.span), self.tied)
         self._settle()
 
     def _settle(self) -> None:
@@ -84,14 +85,14 @@ class Cone:
     def _tie(self, tied: Array) -> None:
         free = np.linalg.qr(tied, "complete")[0][:, max(tied.shape[1], 1) :]
         rows = self.rows @ free
-        left = np.linalg.norm(rows, axis=1) > TIED * (1 + np.linalg.norm(self.rows, axis=1))
+        left = np.linalg.norm(rows, axis=1) > self.tied * (1 + np.linalg.norm(self.rows, axis=1))
         self.span, self.rows = free.T @ self.span, rows[left]
-        self.widest, self.metric = Widest.empty(len(self.span)), np.eye(len(self.span))
+        self.widest, self.metric = Widest.empty(len(self.span), self.tied), np.eye(len(self.span))
 
     def _add_wronged(self, directions: Array, below: float) -> bool:
         """One pass, for the margins that some direction leaves lowest. True if there were any."""
         likelihood, settled, span = self.problem.likelihood, self.settled, self.span
-        family, predictor = likelihood.family, likelihood.predictor
+        family, predictor, tied = likelihood.family, likelihood.predictor, self.tied
         most = max(200, 20 * len(span))
         probe = noise(len(span))
         lengths = np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-300)
@@ -109,7 +110,7 @@ class Cone:
             heights = margins[1] if len(margins) == 2 else margins[1:].min(axis=0)
             at = np.flatnonzero((heights < below) & margins_in_play(likelihood, block, settled))
             found = margins.reshape(len(margins), -1).take(at, axis=1)
-            moves = (abs(found[0]) > TIED) | (abs(found[1:]) > TIED * lengths).any(axis=0)
+            moves = (abs(found[0]) > tied) | (abs(found[1:]) > tied * lengths).any(axis=0)
             at, marks = at[moves], found[0, moves]
             chosen = lowest(heights.take(at), marks)
             kind, row = np.divmod(at[chosen], max(block.size, 1))
@@ -137,7 +138,7 @@ class Cone:
         )
         forms, inside = forms[first], self.widest.direction @ self.metric
         signs = np.sign(forms @ inside)
-        signs[abs(forms @ inside) <= TIED * np.linalg.norm(inside)] = np.nan
+        signs[abs(forms @ inside) <= self.tied * np.linalg.norm(inside)] = np.nan
         doubted = np.flatnonzero(~np.isnan(signs)) if len(self.span) > 1 else np.empty(0, int)
         if len(doubted):  # A form that is itself a margin, as a pure level's is, needs no search.
             alike = (signs[doubted, None] * forms[doubted]) @ self.rows.T

@@ -14,11 +14,10 @@ from scipy.linalg import lapack, qr_delete, qr_insert
 from pdlogit.errors import ConvergenceError
 from pdlogit.frame.factor import Array
 
-TIED = 1e-9  # A margin this small, in units of the columns' spread, is no gap.
-
 
 @dataclass
 class Widest:
+    tied: float  # A margin this small is no gap.
     direction: Array
     q: Array  # The QR factors of the active rows, as columns.
     r: Array
@@ -27,9 +26,14 @@ class Widest:
     conflict: Array | None = None  # If no d exists: independent rows, all 0 wherever A d >= 0.
 
     @classmethod
-    def empty(cls, size: int) -> Widest:
+    def empty(cls, size: int, tied: float) -> Widest:
         return cls(
-            np.zeros(size), np.eye(size), np.empty((size, 0)), np.empty(0), np.empty((0, size))
+            tied,
+            np.zeros(size),
+            np.eye(size),
+            np.empty((size, 0)),
+            np.empty(0),
+            np.empty((0, size)),
         )
 
     def meeting(self, rows: Array) -> Widest:
@@ -52,11 +56,11 @@ class Widest:
             parts = mix * np.linalg.norm(self.active, axis=1)
             whole = np.linalg.norm(row) + abs(parts).sum()
             room = turned[count:] @ turned[count:]
-            full = (1 - row @ self.direction) / room if room > (TIED * whole) ** 2 else np.inf
+            full = (1 - row @ self.direction) / room if room > (self.tied * whole) ** 2 else np.inf
             ratios = np.where(parts > 1e-12 * whole, self.multipliers / mix, np.inf)
             length = min(full, ratios.min(initial=np.inf))
             if length == np.inf:
-                self.conflict = self.active[parts < -1e-7 * whole]
+                self.conflict = self.active[parts < -100 * self.tied * whole]
                 return
             if full < np.inf:
                 self.direction = self.direction + length * (self.q[:, count:] @ turned[count:])

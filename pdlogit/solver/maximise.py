@@ -6,7 +6,6 @@ so an ordinary fit pays nothing for the check. Only a run that stalls sets off a
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -35,22 +34,19 @@ class Maximum:
 
 def maximise(problem: Problem, start: Array | None = None, tolerance: float = TOLERANCE) -> Maximum:
     """A looser `tolerance` is for when the deviance is wanted, and not the curvature."""
-    is_pilot, exact = problem.share < 1, tolerance <= TOLERANCE
+    is_pilot, exact, family = problem.share < 1, tolerance <= TOLERANCE, problem.family
+    final = Want.CURVATURE if is_pilot or (exact and family.is_canonical) else Want.LOSS
     separation, start, curvature = _warm_start(problem, start)
     history: list[tuple[Any, float]] = []
-    searched_all, rebased = not problem.family.can_separate, 0
+    is_warm, searched_all, rebased = start is not None, not family.can_separate, 0
     for attempt in range(12):
         problem = separation.limited
-        starts: Iterable[Array] = problem.cold_starts()
+        starts = chain(
+            [] if start is None else [separation.finite_part(start)], problem.cold_starts()
+        )
+        patience = MAX_ITERATIONS if searched_all and not is_warm else 3 + attempt
         run = newton(
-            problem,
-            starts if start is None else chain([separation.finite_part(start)], starts),
-            curvature,
-            tolerance=tolerance,
-            patience=MAX_ITERATIONS if searched_all else 3 + attempt,
-            final=Want.CURVATURE
-            if is_pilot or (exact and problem.family.is_canonical)
-            else Want.LOSS,
+            problem, starts, curvature, tolerance=tolerance, patience=patience, final=final
         )
         run.history = history = history + run.history
         start, curvature = run.coef, None
@@ -60,24 +56,31 @@ def maximise(problem: Problem, start: Array | None = None, tolerance: float = TO
             if exact and len(separation.span) > 1:
                 separation = separation.widened()
             return Maximum(separation.limited, run, separation)
-        if not is_regular and problem.family.can_separate:
+        if not is_regular and family.can_separate:
             found = separation.where_moving(run)
-            few = len(start) <= _QUICK_SEARCH
-            if found is separation and not searched_all and attempt >= (1 if few else 3):
+            is_due = run.converged or attempt >= (1 if len(run.coef) <= _QUICK_SEARCH else 3)
+            if found is separation and not searched_all and is_due:
                 found, searched_all = separation.anywhere(run.step), True
             if found is not separation:
                 separation = found
                 continue
-        if is_weak and not is_pilot and rebased < 2 and (searched_all or run.converged):
+        if is_warm and not is_regular:  # The start may be far off for a row that it never saw.
+            start, is_warm, history = None, False, []
+        elif (
+            is_weak
+            and not is_pilot
+            and rebased < 2
+            and (is_regular or (searched_all and family.is_convex))
+        ):
             rebased += 1
             separation, start = _rebase(separation, run.coef)
-            searched_all = not problem.family.can_separate
-        elif searched_all and len(run.history) >= MAX_ITERATIONS:
+            searched_all = not family.can_separate
+        elif patience == MAX_ITERATIONS:
             break
     raise ConvergenceError(
-        f"The {problem.family.name} fit with the {problem.family.link.name} link did not converge "
-        f"in {len(history)} iterations: its likelihood may have no maximum. Try another link, "
-        "fewer terms, or pooling rare levels."
+        f"The {family.name} fit with the {family.link.name} link did not converge: its likelihood "
+        "may have no maximum, as when the data asks for a mean that the link cannot give. "
+        "Try another link, fewer terms, or pooling rare levels."
     )
 
 

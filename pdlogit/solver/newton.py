@@ -80,7 +80,7 @@ def newton(
         )
     history: list[tuple[Any, float]] = []
     secants: list[tuple[Array, Array]] = []
-    previous, last_fresh, stalled, converged = inf, inf, 0, False
+    previous, last_fresh, least, stalled, converged = inf, inf, inf, 0, False
     for _ in range(MAX_ITERATIONS):
         if is_fresh := point.curvature is not None:
             curvature, secants = point.curvature, []
@@ -88,8 +88,14 @@ def newton(
         size = objective.size(step, coef)
         has_final = is_fresh or (final < Want.CURVATURE and point.loss is not None)
         is_small = size < tolerance or previous <= size < min(100 * tolerance, _ROUNDING)
-        if converged := is_small and has_final and bool(history):
-            break
+        if is_small and has_final and history:
+            # A far outlier makes tiny steps that still gain, so the gain must be nothing too.
+            is_spent = np.vdot(point.gradient, step) <= max(1e-13, 10 * tolerance**2) * abs(
+                point.loss
+            )
+            if converged := bool(is_spent or point.loss >= least):
+                break
+        least = least if point.loss is None else min(point.loss, least)
         if is_fresh:
             stalled, last_fresh = stalled + 1 if size > 0.6 * last_fresh else 0, size
         if stalled >= patience or not isfinite(size):
@@ -98,7 +104,10 @@ def newton(
         want = (
             final if is_small else _wanted(size, rate, tolerance, objective.curvature_cost, final)
         )
-        if (found := _line_search(objective, coef, point, step, size, want)) is None:
+        found = _line_search(objective, coef, point, step, size, want)
+        if found is None and is_fresh and want is Want.GRADIENT:
+            found = _line_search(objective, coef, point, step, size, Want.CURVATURE)
+        if found is None:
             if is_fresh:
                 converged = size < tolerance
                 break

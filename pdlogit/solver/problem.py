@@ -81,7 +81,7 @@ class Likelihood:
             float(block.total(loss)),
             predictor.pull(block, block.weighted(score)),
             None if weight is None else predictor.gram(block, block.weighted(weight)),
-            float(loss.max(initial=0)) if self.family.is_discrete_choice else 0.0,
+            float(loss.max(initial=0)) if self.family.is_convex else 0.0,
         )
 
     def information(self, block: Block, coef: Array) -> Array:
@@ -195,7 +195,12 @@ class Problem:
 
     @cached_property
     def _huge(self) -> Array:
-        return 1e3 / self.scale
+        """A step too small to move a typical row must still count if it moves an outlier."""
+        basis = self.likelihood.basis
+        if basis.reach is None:
+            return 1e3 / self.scale
+        excess = np.maximum(1e-2 * basis.reach / basis.spread, 1)
+        return np.asarray(1e3 / self.scale / self.predictor.per_coefficient(excess, 1.0))
 
     def cold_starts(self) -> Iterator[Array]:
         """The null model, and then others that an offset or a bounded mean may allow."""

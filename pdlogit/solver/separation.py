@@ -37,7 +37,8 @@ class Separation:
             resisted = _by_level(
                 Problem(problem.likelihood, data), lambda block: family.resists(block.y)
             )
-            if resisted[:, ~problem.likelihood.basis.aliased[problem.design.local]].all():
+            resisted |= problem.likelihood.basis.aliased[problem.design.local]
+            if resisted.all():
                 return cls(problem)  # What a sample resists, all the rows do.
         return cls(problem, ~resisted & resisted.any(axis=0))
 
@@ -64,6 +65,10 @@ class Separation:
         return held
 
     @property
+    def _resolution(self) -> float:
+        return self.problem.likelihood.basis.resolution
+
+    @property
     def span(self) -> Array:
         return np.empty((0, len(self.problem.scale))) if self.cone is None else self.cone.span
 
@@ -88,7 +93,7 @@ class Separation:
         if self.pure is not None and self.settled is not None:
             direction = direction + 1e4 * length * self.settled  # Pure levels have the last word.
             probe += self._along_levels(self.pure * noise(self.pure.size).reshape(self.pure.shape))
-        limit = Limit(direction, min(1e-7 * length, 0.5), held, probe)
+        limit = Limit(direction, min(100 * self._resolution * length, 0.5), held, probe)
         return self.problem.with_(limit=limit)
 
     def finite_part(self, coef: Array) -> Array:
@@ -125,7 +130,7 @@ class Separation:
         gram = self.problem.gram(resting)
         if self.problem.share < 1:  # Shrunken levels cannot diverge.
             held[self.problem.predictor.local] |= gram.diagonal()[self.problem.predictor.local] == 0
-        cholesky = Cholesky(gram, held, 1e-10)
+        cholesky = Cholesky(gram, held, max(1e-10, self._resolution**2))
         if cholesky.flat and len(cholesky.flat[0]) > MAX_DIRECTIONS:
             return self
         return self.within(cholesky.null_space(), step)
@@ -154,7 +159,7 @@ class Separation:
             # What rounding could leave in a coefficient that no direction of the span moves.
             trials = np.random.default_rng(0).normal(size=(8, len(scale)))
             reach = abs(predictor.to_user(trials / scale)).max(axis=0)
-            moved = np.linalg.norm(forms, axis=1) > 1e-10 * reach
+            moved = np.linalg.norm(forms, axis=1) > self._resolution / 10 * reach
             if moved.any():
                 signs[moved] = self.cone.signs(forms[moved])
         if self.pure is not None:

@@ -29,7 +29,7 @@ def maximise_with_theta(
     family: Any = problem.family
     if excess <= squares / (_NO_EXCESS * max(means / total, 1)):
         return maximise(
-            problem.with_(basis=found.problem.likelihood.basis), found.run.coef, TOLERANCE
+            problem.with_(basis=found.problem.likelihood.basis), _start(found), TOLERANCE
         )
     log_theta, history, moved = float(np.log(squares / excess)), found.run.history, np.inf
     for _ in range(100):
@@ -41,11 +41,15 @@ def maximise_with_theta(
         settled = found is not poisson and (moved < 1e-7 or earlier_move <= moved < 1e-4)
         shaped = replace(family, theta=float(np.exp(log_theta)))
         turn = problem.with_(basis=found.problem.likelihood.basis, family=shaped)
-        found = maximise(turn, found.run.coef, TOLERANCE if settled else 1e-4)
+        found = maximise(turn, _start(found), TOLERANCE if settled else 1e-4)
         found.run.history = history = history + found.run.history
         if settled:
             return found
     raise ConvergenceError("Theta did not converge. Use the quasipoisson family, or fewer terms.")
+
+
+def _start(found: Maximum) -> Array | None:
+    return None if found.on_boundary else found.run.coef  # A barrier needs a start inside.
 
 
 def _means(found: Maximum) -> Callable[[Block], Array]:

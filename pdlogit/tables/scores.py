@@ -163,7 +163,7 @@ def _read_scores(
         if np.count_nonzero(abs(p - 0.5) > 1.5) > 0.2 * len(p):  # A linear model strays less.
             raise GlmError(
                 f"{shown(predicted)} runs from {np.nanmin(p):.3g} to {np.nanmax(p):.3g}, so it "
-                "holds no probabilities. Divide percentages by 100, and convert log odds with expit."
+                "holds no probabilities. Divide percentages by 100, or convert log odds."
             )
     w = None if weights is None else read_weights(columns, weights)
     return Scores(y, p, w).where(known & (y >= 0) & (True if w is None else w > 0))

@@ -1,4 +1,4 @@
-"""Kinds of fault that sweeps and reviews have found, each with its right answer."""
+"""Awkward formulas, labels, dates and groups, each with its right answer."""
 
 from decimal import Decimal
 
