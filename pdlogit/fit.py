@@ -555,7 +555,7 @@ def _index(table: Table) -> pd.Index:
 
 
 def _frame(table: Table, columns: Columns) -> pd.DataFrame:
-    return pd.DataFrame(table, columns.frame.index.view(), copy=False)
+    return frame_of(table, columns.frame.index.view())
 
 
 def _intervals(table: Table, columns: Columns) -> pd.DataFrame:
@@ -577,4 +577,5 @@ def _widened(prefix: str, table: Table, columns: Columns) -> pd.DataFrame:
         raise GlmError(
             f"The frame already has {listed(taken)}. Give a prefix, such as prefix='model_'."
         )
-    return columns.frame.assign(**{prefix + name: values for name, values in table.items()})
+    added = _frame({prefix + name: values for name, values in table.items()}, columns)
+    return pd.concat([columns.frame, added], axis=1)

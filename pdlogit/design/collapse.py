@@ -25,6 +25,7 @@ class _Digit(NamedTuple):
     codes: Array
     low: int
     base: int
+    values: Array | None = None  # What the codes stand for, unless they are the values.
 
 
 def collapse(rows: Rows) -> Rows:
@@ -34,7 +35,7 @@ def collapse(rows: Rows) -> Rows:
     gathered = rows.part(0, rows.size)
     digits = list(spread(_digit, _compared(gathered), rows.size > _CHUNK))
     cells = prod(digit.base for digit in digits)
-    is_small = cells <= min(rows.size, 1 << 20) and all(a.ndim == 1 for a in rows.columns)
+    is_small = cells <= min(10 * rows.size, 1 << 20) and all(a.ndim == 1 for a in rows.columns)
     collapsed = _tabulate(gathered, digits, cells) if is_small else _hash(gathered, digits)
     return collapsed if collapsed.size < _WORTHWHILE * rows.size else rows
 
@@ -90,12 +91,15 @@ def _runs(rows: Rows) -> bool:
 
 
 def _digit(column: Array) -> _Digit:
+    if column.dtype.kind == "f" and (column[:8] % 1 == 0).all():  # Counts are often floats.
+        whole = column.astype(np.int32)
+        column = whole if (whole == column).all() else column
     if column.dtype.kind in "iu" and column.dtype != np.uint64:
         low, high = int(column.min()), int(column.max())
         if high - low < 1 << 16 and abs(low) < 1 << 30:
             return _Digit(column, low, high - low + 1)
     codes, distinct = pd.factorize(column, size_hint=1024)
-    return _Digit(codes, 0, len(distinct))
+    return _Digit(codes, 0, len(distinct), distinct)
 
 
 def _tabulate(rows: Rows, digits: list[_Digit], cells: int) -> Rows:
@@ -115,17 +119,12 @@ def _tabulate(rows: Rows, digits: list[_Digit], cells: int) -> Rows:
         return np.bincount(key, None if rows.count is None else rows.count[part], cells)
 
     counts = reduce(np.add, spread(count, range(0, rows.size, step)))
-    seen = np.flatnonzero(counts)
+    seen = np.flatnonzero(counts > 0)
     decoded, rest = {}, seen
     for column, digit in zip(_compared(rows)[::-1], digits[::-1]):
         rest, place = np.divmod(rest, digit.base)
-        if digit.codes is column:
-            values = (place + digit.low).astype(column.dtype)
-        else:
-            table = np.empty(digit.base, column.dtype)
-            table[digit.codes] = column
-            values = table[place]
-        decoded[id(column)] = values
+        values = place + digit.low if digit.values is None else digit.values[place]
+        decoded[id(column)] = values.astype(column.dtype)
     collapsed = Rows.of_arrays([decoded.get(id(a)) for a in rows.arrays()], len(seen))
     collapsed.count = counts[seen].astype(np.float64)
     return collapsed

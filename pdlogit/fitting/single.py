@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from pdlogit.design.basis import find_basis
 from pdlogit.design.covariance import Covariance
 from pdlogit.errors import AliasWarning, BoundaryWarning, SeparationWarning, listed
 from pdlogit.families import Family
@@ -30,7 +31,7 @@ def fit_one(recipe: Recipe, source: Source) -> tuple[Result, list[Warning]]:
 
 def fit_rows(model: Model, sample: Sample, family: Family) -> Result:
     layout = layout_of(model.variables, model.terms, sample.data.size)
-    maximum = solve(layout, sample.data, family, model.options.method)
+    maximum = solve(find_basis(layout, sample.data), sample.data, family, model.options.method)
     estimate = Estimate.of(maximum)
     if estimate.on_boundary:  # The likelihood is not a parabola there.
         inverse = Covariance(np.full((len(estimate.coef), 1), np.nan))

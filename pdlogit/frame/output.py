@@ -29,9 +29,10 @@ def _column(values: Any) -> Any:
     return np.array(values) if is_number else values
 
 
-def frame_of(table: dict[Any, Any]) -> pd.DataFrame:
-    """A frame with a default index, which shares nothing with the table."""
-    frame = pd.DataFrame(dict(enumerate(map(_column, table.values()))), copy=False)
+def frame_of(table: dict[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:
+    """Columns on an `index` must be new arrays. Any others are copied, as they may be a fit's."""
+    columns = map(_column, table.values()) if index is None else table.values()
+    frame = pd.DataFrame(dict(enumerate(columns)), index, copy=False)
     names = tuple(table)
     frame.columns = _text(names).copy(deep=True) if _is_short_text(names) else pd.Index(names)
     return frame

@@ -74,7 +74,7 @@ class Population:
         predictor = self.estimate.predictor
 
         def with_weight(block: Block) -> tuple[Any, ...]:
-            return *sums(block), block.total(np.ones(block.size))
+            return *sums(block), block.size if block.w is None else block.w.sum()
 
         *totals, weight = Data(rows, 0).total(predictor.design, with_weight, predictor.width**2)
         return Average(*(total / weight for total in totals))
@@ -153,7 +153,9 @@ class Population:
 
 
 def _copy(rows: Rows) -> Rows:
-    return replace(rows, columns=list(rows.columns), cache=None)
+    copy = Rows.of_arrays(rows.arrays(), rows.size)
+    copy.index = rows.index
+    return copy
 
 
 def _reread(

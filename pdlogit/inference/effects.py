@@ -151,12 +151,21 @@ def _effects(
                 gradient,
             )
 
-    stepped = set()
+    stepped, offset_columns = (
+        set(),
+        {name for offset in model.recipe.offsets for name in offset.names},
+    )
     for name, places in sources.uses.items():
         if (levels := sources.levels(name)) is not None:
-            yield from against_first(
-                name, levels, (population.fixing({name: v}).prediction() for v in levels)
+            is_sole = len(places) == 1 and model.variables[places[0]].is_column_of_labels
+            is_sole &= name not in offset_columns
+            cases = (
+                population.at_level(places[0], code)
+                if is_sole
+                else population.fixing({name: level})
+                for code, level in enumerate(levels)
             )
+            yield from against_first(name, levels, (case.prediction() for case in cases))
             continue
         smooth = [place for place in places if model.variables[place].levels is None]
         within = [t for t, term in enumerate(model.terms) if set(term.variables) & set(smooth)]
@@ -164,7 +173,7 @@ def _effects(
         if smooth and not ratio:
             is_plain = [model.terms[t].variables for t in within] == [(places[0],)]
             is_plain &= isinstance(model.variables[smooth[0]].expression.tree, Name)
-            if is_plain and not any(name in offset.names for offset in model.recipe.offsets):
+            if is_plain and name not in offset_columns:
                 value, gradient = np.zeros(1), np.zeros(size)
                 for j, slope in zip(chosen.tolist(), unit_slopes()):
                     value = value + estimate.reported[j] * slope.value

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pdlogit.design.arrow import Cholesky
-from pdlogit.design.basis import noise
+from pdlogit.design.basis import find_basis, noise
 from pdlogit.design.block import Block
 from pdlogit.design.data import Data, each_block
 from pdlogit.design.rows import Rows
@@ -46,30 +46,35 @@ def compared(
 
 
 def _smaller(result: Result, terms: tuple[Term, ...], purpose: str) -> tuple[float, int]:
-    """The deviance and rank with only some terms, on the same rows and starting from the fit."""
-    model, data = result.model, result.rows(purpose).data
-    layout, full = layout_of(model.variables, terms, data.size), result.estimate
-    if (
-        not any(term.variables for term in terms)
-        and layout.intercept == model.recipe.formula.intercept
-    ):
-        return null_deviance(result), int((result.term_of_coefficients() < 0).sum())
-    kept = np.isin(result.term_of_coefficients(), [-1, *map(model.terms.index, terms)])
+    """The deviance and rank with only some terms, on the same rows."""
+    model, data, basis = result.model, result.rows(purpose).data, result.estimate.likelihood.basis
+    places, wanted = result.term_of_coefficients(), set(terms)
+    if not any(term.variables for term in terms):
+        return null_deviance(result), int((places < 0).sum())
     start = None
-    if (
-        np.isfinite(full.reported).all()
-        and (~kept).sum() <= 100
-        and data.pilot(full.predictor.design) is None
-    ):
-        inverse = result.errors.inverse.to_user(full.predictor)
-        dropped = inverse.mapped(lambda matrix: matrix[np.flatnonzero(~kept)])
-        pull = np.linalg.lstsq(np.nan_to_num(dropped.matrix()), full.reported[~kept], None)[0]
-        start = (full.reported - np.nan_to_num(inverse.factor @ (dropped.factor.T @ pull)))[kept]
-    maximum = solve(layout, data, result.family, model.options.method, start, _DEVIANCE_ONLY)
-    run, basis = maximum.run, maximum.problem.likelihood.basis
-    aliased = maximum.problem.predictor.reported(basis.aliased, False)
+    if basis.design.layers or basis.probe is not None or data.pilot(basis.design) is not None:
+        # Fewer columns may need another basis, and with many rows they repay finding one.
+        basis = find_basis(layout_of(model.variables, terms, data.size), data)
+    else:
+        sizes = [len(span) for span in basis.design.layout.spans]
+        left_out = np.repeat([term not in wanted for term in model.terms], sizes)
+        basis = replace(basis, aliased=left_out)
+        start = _without(result, result.estimate.predictor.reported(left_out, False))
+    maximum = solve(basis, data, result.family, model.options.method, start, _DEVIANCE_ONLY)
+    run, aliased = maximum.run, maximum.problem.predictor.reported(basis.aliased, False)
     is_plain = model.options.method == "mle" and not maximum.on_boundary
-    return max(2 * run.loss - is_plain * float(run.gradient @ run.step), 0.0), int((~aliased).sum())
+    deviance = 2 * run.loss - is_plain * float(run.gradient @ run.step)
+    return max(deviance, 0.0), int((~aliased).sum())
+
+
+def _without(result: Result, left_out: Array) -> Array | None:
+    """A start: the estimates with some at zero, and the others moved as their covariance says."""
+    reported, inverse = result.estimate.reported, result.errors.inverse
+    if result.estimate.separated or result.estimate.on_boundary or inverse.local is not None:
+        return None
+    factor = inverse.to_user(result.estimate.predictor).factor
+    pull = np.linalg.lstsq(factor[left_out], reported[left_out], None)[0]
+    return np.where(left_out, 0, reported - factor @ pull)
 
 
 def _table(rows: list[tuple[Any, ...]]) -> Table:

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from pdlogit.design.basis import find_basis
+from pdlogit.design.basis import Basis
 from pdlogit.design.block import Block
 from pdlogit.design.data import Data
-from pdlogit.design.layout import Layout
 from pdlogit.design.predictors import Predictor
 from pdlogit.families.family import Family
 from pdlogit.frame.factor import Array
@@ -111,7 +110,7 @@ def find_maximum(
 
 
 def solve(
-    layout: Layout,
+    basis: Basis,
     data: Data,
     family: Family,
     method: str,
@@ -119,7 +118,7 @@ def solve(
     tolerance: float = TOLERANCE,
 ) -> Maximum:
     """`start` is in the formula's terms."""
-    problem = Problem(Likelihood(find_basis(layout, data), family), data)
+    problem = Problem(Likelihood(basis, family), data)
     if method == "firth":
         return maximise_penalised(problem)
     if getattr(family, "theta", 0) is None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pdlogit.design.basis import find_basis
 from pdlogit.design.block import Block
 from pdlogit.design.design import Design
 from pdlogit.design.layout import Layout
@@ -26,7 +27,9 @@ def null_deviance(result: Result) -> float:
     if intercept and (model.recipe.offsets or model.options.method == "firth"):
         try:
             layout = Layout(model.variables, model.terms[:1], coded=False)
-            return Estimate.of(solve(layout, data, family, model.options.method)).deviance
+            return Estimate.of(
+                solve(find_basis(layout, data), data, family, model.options.method)
+            ).deviance
         except ConvergenceError:  # An offset can leave the mean no room.
             return np.nan
     eta = family.null_eta(data.total(empty, lambda block: family.moments(block.y, block.w)))
