@@ -35,7 +35,7 @@ def collapse(rows: Rows) -> Rows:
     gathered = rows.part(0, rows.size)
     digits = list(spread(_digit, _compared(gathered), rows.size > _CHUNK))
     cells = prod(digit.base for digit in digits)
-    is_small = cells <= min(10 * rows.size, 1 << 20) and all(a.ndim == 1 for a in rows.columns)
+    is_small = cells <= min(4 * rows.size, 1 << 20) and all(a.ndim == 1 for a in rows.columns)
     collapsed = _tabulate(gathered, digits, cells) if is_small else _hash(gathered, digits)
     return collapsed if collapsed.size < _WORTHWHILE * rows.size else rows
 
@@ -49,7 +49,7 @@ def _hash(rows: Rows, digits: list[_Digit]) -> Rows:
         key *= digit.base
         key += digit.codes
         cells *= digit.base
-    key, distinct = pd.factorize(key)
+    key, distinct = pd.factorize(key.astype(np.min_scalar_type(-cells)), size_hint=rows.size // 8)
     if len(distinct) >= _WORTHWHILE * rows.size:
         return rows
     examples = np.empty(len(distinct), np.intp)

@@ -11,6 +11,7 @@ import numpy as np
 from pdlogit.frame.factor import Array
 
 _RUN = 8  # Neighbouring rows share a cache line, so a sample takes them together.
+_GOLDEN = (5**0.5 - 1) / 2  # Its multiples never fall into a cycle.
 
 
 @dataclass(eq=False)
@@ -81,7 +82,7 @@ class Rows:
         """Some rows, taken evenly as data is often sorted, and jittered as it may cycle."""
         stride = _RUN / share
         starts = np.arange(0, self.size, stride)
-        starts += np.random.default_rng(0).random(len(starts)) * max(stride - _RUN, 0)
+        starts += np.arange(len(starts)) * _GOLDEN % 1 * max(stride - _RUN, 0)
         positions = (starts.astype(np.intp)[:, None] + np.arange(_RUN)).ravel()
         return self.take(positions[positions < self.size])
 

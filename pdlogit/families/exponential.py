@@ -57,7 +57,8 @@ class Exponential(Family):
 
     def score(self, y: Array, eta: Array) -> Array:
         if self.is_canonical and not self.is_bounded:
-            return np.asarray(y - self.link.mean(eta))
+            mean = self.link.mean(eta)
+            return np.asarray(y - mean if mean is eta else np.subtract(y, mean, mean))
         return super().score(y, eta)
 
     def information(self, y: Array, eta: Array) -> Array:
@@ -186,13 +187,16 @@ class Binomial(Exponential):
         return loss, score, weight
 
     def _logit(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
-        small = np.exp(-abs(eta))
-        loss, total = np.log1p(small), 1 + small
+        # In place: on a large block, fresh memory costs as much as the arithmetic.
+        small = np.copysign(eta, -1.0)
+        np.exp(small, small)
+        loss, total = np.log1p(small), small + 1
         small /= total  # The smaller of the two probabilities.
+        weight = np.divide(small, total, total) if curvature else None
         miss = y - ~np.signbit(eta)
-        loss -= miss * eta
-        miss += np.copysign(small, eta)
-        return loss, miss, small / total if curvature else None
+        score = np.add(np.copysign(small, eta, small), miss, small)
+        loss -= np.multiply(miss, eta, miss)
+        return loss, score, weight
 
     def _any(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
         assert self.link.tails is not None

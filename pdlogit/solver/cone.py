@@ -36,6 +36,7 @@ class Cone:
         self.tied = problem.likelihood.basis.resolution
         #: Shrinks to the span of the cone: the directions that leave every tied margin at 0.
         self.span = np.linalg.qr((space * problem.scale).T)[0].T / problem.scale
+        self.span *= space.any(axis=0)  # Exact zeros stay so.
         self.rows = np.empty((0, len(space)))
         self.widest = Widest.empty(len(space), self.tied)
         self.metric = np.eye(len(space))  # Maps the coordinates of `widest` to those of `span`.
@@ -132,6 +133,8 @@ class Cone:
 
         `forms` are rows in the coordinates of `span`.
         """
+        if len(self.span) == 1:  # The cone is a ray.
+            return np.sign(forms @ self.widest.direction)
         forms = forms / np.linalg.norm(forms, axis=1, keepdims=True)
         _, first, same = np.unique(
             forms.round(9) + 0.0, axis=0, return_index=True, return_inverse=True
@@ -139,7 +142,7 @@ class Cone:
         forms, inside = forms[first], self.widest.direction @ self.metric
         signs = np.sign(forms @ inside)
         signs[abs(forms @ inside) <= self.tied * np.linalg.norm(inside)] = np.nan
-        doubted = np.flatnonzero(~np.isnan(signs)) if len(self.span) > 1 else np.empty(0, int)
+        doubted = np.flatnonzero(~np.isnan(signs))
         if len(doubted):  # A form that is itself a margin, as a pure level's is, needs no search.
             alike = (signs[doubted, None] * forms[doubted]) @ self.rows.T
             doubted = doubted[(alike < (1 - 1e-14) * np.linalg.norm(self.rows, axis=1)).all(axis=1)]

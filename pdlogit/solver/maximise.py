@@ -44,7 +44,7 @@ def maximise(problem: Problem, start: Array | None = None, tolerance: float = TO
         starts = chain(
             [] if start is None else [separation.finite_part(start)], problem.cold_starts()
         )
-        patience = MAX_ITERATIONS if searched_all and not is_warm else 3 + attempt
+        patience = MAX_ITERATIONS if searched_all and not is_warm else 2 + 2 * attempt
         run = newton(
             problem, starts, curvature, tolerance=tolerance, patience=patience, final=final
         )
@@ -57,8 +57,13 @@ def maximise(problem: Problem, start: Array | None = None, tolerance: float = TO
                 separation = separation.widened()
             return Maximum(separation.limited, run, separation)
         if not is_regular and family.can_separate:
-            found = separation.where_moving(run)
-            is_due = run.converged or attempt >= (1 if len(run.coef) <= _QUICK_SEARCH else 3)
+            found, has_levels = separation, bool(len(problem.design.local))
+            few = len(run.coef) - problem.predictor.local.size <= _QUICK_SEARCH
+            if few and has_levels and not attempt and not is_warm:
+                found = found.anywhere(run.step, in_levels=False)  # Far fewer directions.
+            if found is separation:
+                found = found.where_moving(run)
+            is_due = run.converged or attempt >= (1 if few and (is_pilot or not has_levels) else 3)
             if found is separation and not searched_all and is_due:
                 found, searched_all = separation.anywhere(run.step), True
             if found is not separation:
@@ -97,7 +102,7 @@ def _warm_start(problem: Problem, start: Array | None) -> tuple[Separation, Arra
         return separation, None, None
     if found.separation is not None and (cone := found.separation.cone) is not None:
         return separation.within(cone.span, cone.direction), found.run.coef, None
-    trusted = sample.size > 30 * problem.design.size
+    trusted = sample.size > 30 * len(problem.design.rest) + 100 * len(problem.design.local)
     return separation, found.run.coef, found.run.curvature if trusted else None
 
 
@@ -116,4 +121,4 @@ def _rebase(separation: Separation, coef: Array) -> tuple[Separation, Array]:
         return separation, coef
     rebased = problem.with_(basis=basis)
     start = rebased.predictor.from_user(problem.predictor.to_user(coef))
-    return replace(separation, problem=rebased, cone=None), start
+    return replace(separation, problem=rebased, cone=None, idle=None), start

@@ -110,8 +110,10 @@ class Problem:
         self.curvature_cost = 3.3 + self.predictor.outputs**2 / 5 + dense / 100 + factorising
         # Only the loss shows a mean that has left its range.
         self._least = Want.GRADIENT if self.family.eta_range == (-np.inf, np.inf) else Want.LOSS
-        if data.size * self.design.size < _CHEAP or not data.parts.in_memory:
+        if data.size * self.design.size < _CHEAP:
             self._least = Want.CURVATURE
+        if not data.parts.in_memory:  # Reading the rows is most of the cost of any pass.
+            self.curvature_cost = 0.5 + factorising
         self._constant: Cholesky | None = None
         self._held = likelihood.held if likelihood.held.any() else None
 
@@ -169,7 +171,7 @@ class Problem:
         """A sample has few rows of a rare level, so its levels are shrunk as by a few more."""
         if not len(self.design.local):
             return 0.0
-        likelihood, coef = self.likelihood, next(self.cold_starts())
+        likelihood, coef = replace(self.likelihood, limit=None), next(self.cold_starts())
         block = Block(self.design, self.data.glimpse(self.design))
         return 3 * float(
             likelihood.predictor.row_weight(likelihood.information(block, coef)).mean()

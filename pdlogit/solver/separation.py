@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,8 @@ class Separation:
     problem: Problem  # Without a limit.
     pure: Array | None = None  # Moves by levels: those that no row of the level resists.
     cone: Cone | None = None
+    #: Levels whose every margin the cone opens without their help. Any value suits them.
+    idle: Array | None = None
 
     @classmethod
     def of_levels(cls, problem: Problem) -> Separation:
@@ -62,6 +64,8 @@ class Separation:
                 chosen = np.flatnonzero(self.pure[move])
                 levels[chosen, (moved[move] & ~levels[chosen]).argmax(axis=1)] = True
             held[self.problem.predictor.local] = levels
+        if self.idle is not None:
+            held[self.problem.predictor.local[self.idle]] = True
         return held
 
     @property
@@ -93,6 +97,9 @@ class Separation:
         if self.pure is not None and self.settled is not None:
             direction = direction + 1e4 * length * self.settled  # Pure levels have the last word.
             probe += self._along_levels(self.pure * noise(self.pure.size).reshape(self.pure.shape))
+        if self.idle is not None:
+            idle = self.problem.predictor.local[self.idle]
+            probe[idle] = noise(idle.size).reshape(idle.shape)
         limit = Limit(direction, min(100 * self._resolution * length, 0.5), held, probe)
         return self.problem.with_(limit=limit)
 
@@ -111,9 +118,13 @@ class Separation:
             return self
         cone = Cone(self.problem, space, self.settled)
         cone.search(hint)
-        return (
-            Separation(self.problem, self.pure, cone) if len(cone.span) > len(self.span) else self
-        )
+        if len(cone.span) <= len(self.span):
+            return self
+        local = self.problem.predictor.local
+        if not local.size or self.problem.share < 1:
+            return Separation(self.problem, self.pure, cone)
+        idle = ~_left_closed(cone).any(axis=0) & ~space.any(axis=0)[local].any(axis=1)
+        return Separation(self.problem, self.pure, cone, idle if idle.any() else None)
 
     def where_moving(self, run: Run) -> Separation:
         """Search the directions that leave alone the margins that Newton's method has settled."""
@@ -127,17 +138,15 @@ class Separation:
             return family.ties(block.y, tied)
 
         held = self.problem.likelihood.held | self._held_by_levels
-        gram = self.problem.gram(resting)
-        if self.problem.share < 1:  # Shrunken levels cannot diverge.
-            held[self.problem.predictor.local] |= gram.diagonal()[self.problem.predictor.local] == 0
-        cholesky = Cholesky(gram, held, max(1e-10, self._resolution**2))
+        held[self.problem.predictor.local] |= self.problem.share < 1  # They are shrunk.
+        cholesky = Cholesky(self.problem.gram(resting), held, max(1e-10, self._resolution**2))
         if cholesky.flat and len(cholesky.flat[0]) > MAX_DIRECTIONS:
             return self
         return self.within(cholesky.null_space(), step)
 
-    def anywhere(self, hint: Array) -> Separation:
+    def anywhere(self, hint: Array, in_levels: bool = True) -> Separation:
         free = ~(self.problem.likelihood.held | self._held_by_levels)
-        if free.sum() > MAX_DIRECTIONS or self.problem.share < 1:
+        if free.sum() > MAX_DIRECTIONS or self.problem.share < 1 or not in_levels:
             free[self.problem.predictor.local] = False
         if free.sum() > MAX_DIRECTIONS:
             return self
@@ -148,7 +157,7 @@ class Separation:
     def widened(self) -> Separation:
         if self.cone is not None:
             self.cone.widen()
-        return Separation(self.problem, self.pure, self.cone)
+        return replace(self)  # Without what was worked out from the old direction.
 
     def infinities(self) -> Array:
         """For each reported coefficient: 0 if it is finite, else inf, -inf, or NaN if either."""
@@ -164,15 +173,19 @@ class Separation:
                 signs[moved] = self.cone.signs(forms[moved])
         if self.pure is not None:
             needed = self.pure
-            if self.cone is not None:
-                likelihood, direction = self.problem.likelihood, self.cone.direction
-                needed = needed & _by_level(
-                    self.problem, lambda block: margins_in_play(likelihood, block, direction)
-                )
+            needed = needed if self.cone is None else needed & _left_closed(self.cone)
             free = predictor.to_user(self._along_levels(self.pure * noise(len(self.pure))[:, None]))
             forced = np.sign(predictor.to_user(self._along_levels(needed)))
             signs[free != 0] = np.where(forced != 0, forced, np.nan)[free != 0]
+        if self.idle is not None:
+            signs[np.isin(predictor.positions, predictor.local[self.idle])] = np.nan
         return np.where(signs == 0, 0, signs * np.inf)
+
+
+def _left_closed(cone: Cone) -> Array:
+    """For each kind of margin and each level, whether the cone leaves some row's at zero."""
+    likelihood, direction = cone.problem.likelihood, cone.direction
+    return _by_level(cone.problem, lambda block: margins_in_play(likelihood, block, direction))
 
 
 def _by_level(problem: Problem, marked: Callable[[Block], Array]) -> Array:

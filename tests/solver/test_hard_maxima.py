@@ -93,3 +93,13 @@ def test_pure_levels_of_a_large_nested_factor():
         np.inf,
         np.inf,
     ]
+
+
+@pytest.mark.parametrize("size", [5_000, 120_000])
+def test_number_that_separates_beside_a_large_factor(size):
+    df = drawn(size, "binomial").assign(g=np.arange(size) % 300, y=lambda d: d.x > 0.5)
+    with quietly():
+        fit = df.glm.logit("y ~ x + C(g)")
+    assert fit.coef[["Intercept", "x"]].tolist() == [-np.inf, np.inf]
+    assert fit.coef[2:].isna().all()
+    assert_close(fit.predict(), df.y)
