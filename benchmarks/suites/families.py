@@ -83,30 +83,37 @@ def workload(family, link, rows, seed):
     return Workload(frame, "y", numeric, ["f0"], family)
 
 
-def arrays(w):
-    """Quicker than statsmodels' formulas."""
-    y = w.frame.y.cat.codes if w.frame.y.dtype == "category" else w.frame.y
+def coded(w):
+    return w.frame.y.cat.codes if w.frame.y.dtype == "category" else w.frame.y
+
+
+def by_formula(model, w, **options):
+    """The same job as pdlogit's."""
+    return model.from_formula(w.formula, w.frame.assign(y=coded(w)), **options)
+
+
+def by_arrays(model, w, **options):
+    """A head start: no formula to read, no gaps to look for, and no labels to keep."""
     columns = [pd.get_dummies(w.frame.f0, drop_first=True), w.frame[w.numeric]]
-    intercept = [] if w.family == "ordinal" else [np.ones(len(y))]
-    return y.to_numpy(float), np.column_stack(intercept + columns)
+    intercept = [] if w.family == "ordinal" else [np.ones(len(w.frame))]
+    return model(coded(w).to_numpy(float), np.column_stack(intercept + columns), **options)
 
 
-def special(w, link, model, method, family):
-    y, x = arrays(w)
+def special(build, w, link, model, method, family):
     latent = {"distr": LATENT[link]} if model is OrderedModel else {}
-    fit = model(y, x, **latent).fit(method=method, maxiter=500, disp=0)
+    fit = build(model, w, **latent).fit(method=method, maxiter=500, disp=0)
     _ = fit.bse
-    return lambda: family.deviance(y, fit.predict()) if family else -2 * fit.llf
+    return lambda: family.deviance(fit.model.endog, fit.predict()) if family else -2 * fit.llf
 
 
-def glm(w, method, family):
+def glm(build, w, method, family):
     scale = "X2" if w.family.startswith("quasi") else None
-    fit = sm.GLM(*arrays(w), family=family).fit(method=method, scale=scale)
+    fit = build(sm.GLM, w, family=family).fit(method=method, scale=scale)
     _ = fit.bse
     return lambda: fit.deviance
 
 
-def peers(w, link):
+def peers(build, w, link):
     """statsmodels' GLM cannot estimate theta, so is given it where no other model can."""
     kind, known, given = FAMILIES[w.family][0], {}, ""
     if w.family == "negative_binomial":
@@ -114,28 +121,36 @@ def peers(w, link):
         given = ", given theta"
     family = kind and kind(LINKS[link], check_link=False, **known)
     model, methods = SPECIAL.get((w.family, link), (None, []))
-    runs = {f"{model.__name__} {m}": partial(special, w, link, model, m, family) for m in methods}
+    runs = {
+        f"{model.__name__} {m}": partial(special, build, w, link, model, m, family) for m in methods
+    }
     if family and not (known and runs):
-        runs |= {f"GLM {m}{given}": partial(glm, w, m, family) for m in ("irls", "newton")}
+        runs |= {f"GLM {m}{given}": partial(glm, build, w, m, family) for m in ("irls", "newton")}
     return {name: fitters.side(run) for name, run in runs.items()}
 
 
-def case(family, link, rows, seed):
+def case(build, family, link, rows, seed):
     w = workload(family, link, rows, seed)
     ours = fitters.ours(w, link=None if family == "multinomial" else link)
-    return Case(rows, ours, peers(w, link), GOAL)
+    return Case(rows, ours, peers(build, w, link), GOAL)
 
 
-def firth(family, link, rows, seed):
+def firth(build, family, link, rows, seed):
     """statsmodels has no Firth fit: its plain one gives the scale."""
     w = workload(family, link, rows, seed)
     ours = Side(partial(fitters.pdlogit, w, method="firth"))
-    return Case(rows, ours, peers(w, link), GOAL, note=lambda _: "the peer's fit is unpenalised")
+    return Case(
+        rows, ours, peers(build, w, link), GOAL, note=lambda _: "the peer's fit is unpenalised"
+    )
 
 
+MODELS = {f"{f}/{link}": (case, f, link) for f, (_, links) in FAMILIES.items() for link in links}
+MODELS |= {"firth/logit": (firth, "binomial", "logit"), "firth/poisson": (firth, "poisson", "log")}
 CASES = small_and_large(
-    {f"{f}/{link}": partial(case, f, link) for f, (_, links) in FAMILIES.items() for link in links}
-    | {"firth/logit": partial(firth, "binomial", "logit")}
-    | {"firth/poisson": partial(firth, "poisson", "log")},
+    {
+        f"{route}/{name}": partial(make, build, family, link)
+        for route, build in {"formula": by_formula, "arrays": by_arrays}.items()
+        for name, (make, family, link) in MODELS.items()
+    },
     500_000,
 )

@@ -40,12 +40,12 @@ def _logit_tails(eta: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def _probit_tails(eta: Array) -> tuple[Array, Array, Array, Array]:
-    half_square = eta * eta / 2
-    scaled = special.erfcx(abs(eta) * 0.5**0.5) / 2  # The smaller tail, over its exponential.
-    decay = np.exp(-half_square)
-    small = scaled * decay
-    logs = np.log(scaled) - half_square, np.log1p(-small)
-    hazards = 1 / (_ROOT_2PI * scaled), decay / (_ROOT_2PI * (1 - small))
+    half_square, small = eta * eta / 2, special.ndtr(-abs(eta))
+    density = np.exp(-half_square) / _ROOT_2PI
+    logs, hazards = (np.log(small), np.log1p(-small)), (density / small, density / (1 - small))
+    if (far := half_square > 400).any():  # The tail underflows, but not its ratio to the density.
+        ratio = special.erfcx(abs(eta[far]) * 0.5**0.5) / 2
+        logs[0][far], hazards[0][far] = np.log(ratio) - half_square[far], 1 / (_ROOT_2PI * ratio)
     below = eta < 0
     return (
         np.where(below, *logs),
