@@ -170,7 +170,7 @@ def _constant(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple | set | range | np.ndarray | pd.Series | pd.Index):
         return [_constant(name, item) for item in value]
     if isinstance(value, datetime.timedelta | np.timedelta64):
-        return pd.Timedelta(value) / pd.Timedelta(days=1)
+        return pd.Timedelta(value).total_seconds() / 86400
     value = pd.Timestamp(value) if isinstance(value, np.datetime64) else value
     value = value.item() if isinstance(value, np.generic) else value
     if hasattr(value, "isoformat"):  # A formula reads dates from text.

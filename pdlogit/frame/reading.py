@@ -88,10 +88,14 @@ def gaps(series: pd.Series) -> Array:
 def days(series: pd.Series) -> Array:
     """Spans in days, and moments in days since 1970-01-01 UTC."""
     if series.dtype.kind == "m":
-        return np.asarray(pd.TimedeltaIndex(series).to_numpy() / np.timedelta64(1, "D"))
-    moments = pd.DatetimeIndex(series)
-    moments = moments if moments.tz is None else moments.tz_convert(None)
-    return np.asarray((moments.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D"))
+        spans = pd.TimedeltaIndex(series).to_numpy()
+    else:
+        moments = pd.DatetimeIndex(series)
+        moments = moments if moments.tz is None else moments.tz_convert(None)
+        spans = moments.to_numpy() - np.datetime64(0, "s")
+    # By way of whole seconds, so that one moment is one number in whatever unit it is stored.
+    whole, second = spans.astype("m8[s]"), np.timedelta64(1, "s")
+    return np.asarray((whole / second + (spans - whole) / second) / 86400)
 
 
 def zone_of(dtype: Any) -> str | None:
