@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial, reduce
 from typing import Any
 
@@ -104,7 +105,7 @@ def _check_comparable(factor: Factor, values: list[Any]) -> None:
 
 def _date(text: str) -> Array:
     try:
-        moment = pd.Timestamp.fromisoformat(text)
+        moment = datetime.fromisoformat(text)
     except ValueError:
         raise GlmError(
             f"a number or an ISO date is needed in place of the text {shown(text)}"

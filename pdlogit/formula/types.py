@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -81,7 +82,7 @@ def _in_zone(value: Any, zone: str) -> Any:
     if not isinstance(value, str):
         return value
     try:
-        moment = pd.Timestamp.fromisoformat(value)
+        moment = pd.Timestamp(datetime.fromisoformat(value))
         return (moment if moment.tz else moment.tz_localize(zone)).isoformat()
     except Exception as error:  # Each library of time zones has errors of its own.
         raise GlmError(
