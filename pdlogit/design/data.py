@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from pdlogit.design.arrow import Arrow
 from pdlogit.design.block import Block
+from pdlogit.design.dense import InPlace
 from pdlogit.design.design import Design
 from pdlogit.design.rows import Rows
 from pdlogit.frame.factor import Array
@@ -29,20 +30,24 @@ def each_block(
     rows: Rows, design: Design, function: Callable[[Block], R], width: int = 0
 ) -> Iterator[R]:
     """`function` of each block, in order. It may make `width` numbers for each row."""
-    cached = rows.cache
-    if cached is not None and cached[0] is design and rows.size * width <= BLOCK_CELLS:
-        return iter([function(cached[1])])
-    width += len(design.dense_columns) + 1
+    if (cache := rows.cache) is None or cache[0] is not design:
+        cache = rows.cache = design, {}
+    kept, width = cache[1], width + len(design.dense_columns) + 1
     cells = max((piece.cells for piece in design.layout.coded), default=0)
     # A block should outweigh the tables that it fills.
     step = max(min(BLOCK_CELLS // width, BLOCK_ROWS), min(2 * cells, 2 * BLOCK_CELLS // width), 512)
-    if rows.size <= step:
-        block = Block(design, rows.part(0, rows.size))
-        rows.cache = design, block
-        return iter([function(block)])
-    step = -(-rows.size // (2 * -(-rows.size // (2 * step))))  # An even number of equal blocks.
-    starts = range(0, rows.size, step)
-    return spread(lambda start: function(Block(design, rows.part(start, start + step))), starts)
+    if rows.size > step:
+        step = -(-rows.size // (2 * -(-rows.size // (2 * step))))  # An even number of equal blocks.
+
+    def apply(start: int) -> R:
+        span = start, min(start + step, rows.size)
+        block = kept.get(span) or Block(design, rows.part(*span))
+        is_view = isinstance(block.dense, InPlace) and not block.codes and rows.index is None
+        if rows.size <= step or is_view:
+            kept[span] = block
+        return function(block)
+
+    return iter([apply(0)]) if rows.size <= step else spread(apply, range(0, rows.size, step))
 
 
 @dataclass(eq=False)

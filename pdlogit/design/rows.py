@@ -51,8 +51,8 @@ class Rows:
         stop = min(stop, self.size)
         if self.index is not None:
             return self._gather(self.index[start:stop])
-        if stop - start == self.size:
-            return self
+        if stop - start == self.size:  # Not `self`, whose cache would then hold it in a cycle.
+            return self.of_arrays(self.arrays(), self.size)
         return self.apply(lambda array: array[..., start:stop], stop - start)
 
     def take(self, positions: Array) -> Rows:

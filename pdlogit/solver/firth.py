@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -12,7 +14,7 @@ from pdlogit.design.block import Block
 from pdlogit.design.covariance import Covariance
 from pdlogit.errors import ConvergenceError
 from pdlogit.frame.factor import Array
-from pdlogit.solver.maximise import Maximum
+from pdlogit.solver.maximise import Maximum, maximise
 from pdlogit.solver.newton import Point, Want, newton
 from pdlogit.solver.problem import Problem
 
@@ -52,8 +54,17 @@ class Penalised:
         return Point(loss, plain.gradient + pull, steps, plain.worst)
 
 
-def maximise_penalised(problem: Problem, start: Array | None = None) -> Maximum:
-    starts = chain([] if start is None else [start], problem.cold_starts())
+def _near_starts(problem: Problem) -> Iterator[Array]:
+    """With many rows the penalty moves the plain maximum little, and that is quicker to find."""
+    if problem.data.pilot(problem.design) is not None:
+        with suppress(ConvergenceError):
+            plain = maximise(problem, None, 1e-3)
+            if plain.problem.likelihood is problem.likelihood:  # Not separated.
+                yield plain.run.coef
+
+
+def maximise_penalised(problem: Problem) -> Maximum:
+    starts = chain(_near_starts(problem), problem.cold_starts())
     run = newton(Penalised(problem), starts, tolerance=TOLERANCE, final=Want.LOSS)
     if not run.converged:
         raise ConvergenceError(
