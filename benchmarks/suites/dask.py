@@ -87,4 +87,8 @@ def case(millions, solvers, options):
 
 # Newton squares its error, so a last step of 1e-3 is within the 1e-6 at which results agree.
 SOLVERS = {"newton": {"tol": 1e-3}, "lbfgs": {"tol": 1e-4}}
-CASES = {f"{n}m": partial(case, n, SOLVERS if n == 10 else {}) for n in (10, 30, 100)}
+CASES = {
+    "10m": partial(case, 10, SOLVERS),
+    "30m": partial(case, 30, {"newton": SOLVERS["newton"]}),  # More than the workers can hold.
+    "100m": partial(case, 100, {}),
+}
