@@ -62,7 +62,7 @@ class Partitions(Parts[T]):
     in_memory = False
 
     def __init__(self, partitions: list[Any], steps: tuple[Callable[[Any], Any], ...]) -> None:
-        self.partitions, self.steps = partitions, steps
+        self.partitions, self.steps, self.count = partitions, steps, len(partitions)
 
     def map(self, function: Callable[[T], R]) -> Parts[R]:
         return Partitions(self.partitions, (*self.steps, function))
@@ -77,7 +77,7 @@ class Partitions(Parts[T]):
 
     @property
     def buckets(self) -> int:
-        return min(len(self.partitions), _BUCKETS)
+        return min(self.count, _BUCKETS)
 
     def exchange(
         self,

@@ -23,7 +23,12 @@ BLOCK_CELLS = 1 << 21  # Numbers in the dense part of a block.
 BLOCK_ROWS = 80_000
 PILOT_FROM = 40_000  # Rows from which a fit to a sample is worth having as a start.
 PILOT_SHARE = 1 / 8
-PILOT_CELLS = 6_000_000
+PILOT_CELLS, PILOT_ROWS = 6_000_000, 400_000
+
+
+def pilot_share(rows: int, width: int) -> float:
+    """The share of so many rows, of so many numbers each, that a pilot takes."""
+    return min(PILOT_SHARE, min(PILOT_CELLS / (width + 4), PILOT_ROWS) / rows)
 
 
 def each_block(
@@ -54,6 +59,7 @@ def each_block(
 class Data:
     parts: Parts[Rows]
     size: int
+    sampled: Data | None = None  # The pilot, once it has been drawn.
 
     @classmethod
     def of(cls, rows: Rows) -> Data:
@@ -82,10 +88,10 @@ class Data:
         """An even sample, if there are rows enough for a fit to one to be a good start."""
         if self.size < max(PILOT_FROM, 200 * len(design.rest), 20 * len(design.local)):
             return None
-        if "_pilot" not in self.__dict__:
-            most = PILOT_CELLS / (len(design.layout.variables) + len(design.dense_columns) // 4 + 4)
-            self._pilot = self.sample(min(PILOT_SHARE, min(most, 400_000) / self.size))
-        return self._pilot
+        if self.sampled is None:
+            width = len(design.layout.variables) + len(design.dense_columns) // 4
+            self.sampled = self.sample(pilot_share(self.size, width))
+        return self.sampled
 
     def pilots(self, design: Design) -> list[Data]:
         """The pilot, its own pilot, and so on."""
@@ -100,4 +106,4 @@ class Data:
         return self.sample(min(1024 / self.size, 1)).parts.whole("")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"parts": self.parts, "size": self.size}
+        return self.__dict__ | {"sampled": None}

@@ -22,6 +22,7 @@ from pdlogit.frame.source import Source
 from pdlogit.model.census import Census, Levels
 from pdlogit.model.limits import MAX_CONTRAST_LEVELS, check_levels, check_size
 from pdlogit.model.model import Model
+from pdlogit.model.pilot import Draw
 from pdlogit.model.recipe import Reading, Recipe
 from pdlogit.model.response import interpret, outcome_code
 
@@ -45,7 +46,7 @@ def prepare(
     parts = source.parts(recipe.columns("fit"))
     recipe = recipe.learned_from(parts)
     readings = parts.map(partial(_read, recipe, merge))
-    census = readings.reduce(Census.of)
+    census, draw = readings.reduce(partial(_survey, 0 if parts.in_memory else parts.count))
     if not census.size:
         raise _nothing_left(recipe, source, census)
     formula, options = recipe.formula, recipe.options
@@ -70,13 +71,18 @@ def prepare(
     check_size(coded, variables, outputs, census.nobs)
     unit = census.weight / census.nobs if options.weight_type == "sampling" else 1.0
     model = Model(recipe, response, variables, coded, unit)
-    data = Data(readings.map(partial(_finish, model)), census.size)
+    pilot = None if draw is None else draw.as_pilot(model, census.size)
+    data = Data(readings.map(partial(_finish, model)), census.size, pilot)
     return model, Sample(source, data, census.nobs, census.incomplete), notices
 
 
 def _read(recipe: Recipe, merge: bool, columns: Columns) -> Reading:
     reading = recipe.read(columns, "fit")
     return replace(reading, rows=collapse(reading.rows)) if merge else reading
+
+
+def _survey(parts: int, reading: Reading) -> tuple[Census, Draw | None]:
+    return Census.of(reading), Draw.of(reading, parts) if parts else None
 
 
 def _finish(model: Model, reading: Reading) -> Rows:

@@ -27,6 +27,7 @@ def add(left: Any, right: Any) -> Any:
 class Parts(ABC, Generic[T]):
     #: Whether a pass over the parts is cheap next to the arithmetic done in it.
     in_memory: bool
+    count: int = 1
 
     @abstractmethod
     def map(self, function: Callable[[T], R]) -> Parts[R]:

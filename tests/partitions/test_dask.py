@@ -118,6 +118,21 @@ def test_many_rows_and_levels():
     assert_same(lazy, eager)
 
 
+def test_sorted_partitions_of_unlike_sizes_start_from_one_sample():
+    rng, size = np.random.default_rng(0), 90_000
+    df = pd.DataFrame({"x": rng.normal(size=size), "g": np.sort(rng.choice(list("abcd"), size))})
+    df["y"] = np.where(df.x + (df.g == "c") + rng.logistic(size=size) > 0, "yes", "no")
+    cuts, reads = [0, 3, 30_000, 35_000, size], []
+
+    def read(place):
+        reads.append(place)
+        return df.iloc[cuts[place] : cuts[place + 1]]
+
+    lazy = dd.from_map(read, range(4), meta=df.head(0)).glm.logit("y ~ x + g")
+    assert reads.count(0) <= 5
+    assert_same(lazy, df.glm.logit("y ~ x + g"))
+
+
 def test_only_the_columns_in_use_are_read(df):
     asked = []
 
