@@ -163,3 +163,9 @@ def test_columns_named_by_numbers(df):
 def test_percentages_are_no_probabilities(df):
     with pytest.raises(GlmError, match="percentages"):
         df.assign(p=np.linspace(1, 99, len(df))).glm.metrics("y", "p")
+
+
+def test_reference_is_one_level(df):
+    assert terms(df.assign(w=-df.w).glm.logit("y ~ C(w, ref=-1)"))[1] == "C(w, ref=-1)[T.-4]"
+    with pytest.raises(GlmError, match="one level"):
+        df.glm.logit("y ~ C(g, ref=contr.sum)")

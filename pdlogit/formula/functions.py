@@ -39,17 +39,18 @@ def _factor(x: Any, contrasts: Any = None, *, ref: Any = None, levels: Any = Non
     if contrasts is not None and type(contrasts) is codings.TreatmentContrasts:
         ref = contrasts.base if isinstance(contrasts.base, str | float | bool) else ref
         contrasts = None
-    if isinstance(ref, Factor | list) or np.ndim(ref):
+    if not isinstance(ref := _label(ref), str | int | float | None):
         raise GlmError("ref is one level. Put it in quotes if it is text")
     return replace(
         factor,
         origin="values" if factor.origin == "text" else factor.origin,
-        reference=factor.reference if ref is None else _label(ref),
+        reference=factor.reference if ref is None else ref,
         contrast=factor.contrast if contrasts is None else contrasts,
     )
 
 
 def _label(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.ndarray) and not value.ndim else value
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
