@@ -90,7 +90,8 @@ class Collection:
                 answers[group] = call()
             except excused as error:
                 refusals[group] = error
-        for group, first in list(refusals.items())[:1]:
+        if refusals:
+            group, first = next(iter(refusals.items()))
             if not answers or self.groups is None:
                 raise first
             warn(GlmWarning(f"No rows for {self.groups.describe(group, len(refusals))}: {first}"))

@@ -24,7 +24,7 @@ def numbers(value: Any) -> Array:
                 f"numbers are needed, but the values are labels ({listed(value.levels, 4)}). "
                 "Convert the column, for example with pd.to_numeric"
             )
-        return value.lookup(np.array(value.levels, dtype=np.float64), np.nan)
+        return value.as_numbers()
     if isinstance(value, str):
         return _date(value)
     if not isinstance(value, np.ndarray | np.number | float | int | np.bool_):

@@ -26,7 +26,7 @@ def read_weights(columns: Columns, name: Any) -> Array:
     if isinstance(values, Factor):
         if values.levels and not values.is_logical:
             raise GlmError(f"The weights {shown(name)} are text. Convert them with pd.to_numeric.")
-        values = values.lookup(np.array(values.levels, float), np.nan)
+        values = values.as_numbers()
     for kind, bad in (("negative", values < 0), ("infinite", np.isinf(values))):
         if bad.any():
             raise GlmError(

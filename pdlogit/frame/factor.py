@@ -35,6 +35,10 @@ class Factor:
         """For each row, the entry of `values` at its level."""
         return np.append(values, missing)[self.codes]
 
+    def as_numbers(self) -> Array:
+        """Levels that are numbers or truths, as floats with NaN where missing."""
+        return self.lookup(np.array(self.levels, np.float64), np.nan)
+
     def recoded(self, levels: Sequence[Any]) -> Factor:
         """The same labels as codes of other levels. Labels that these lack become missing."""
         levels = tuple(levels)
@@ -76,6 +80,12 @@ def dictionary_order(labels: Any) -> list[Any]:
         return sorted(labels, key=key)
     except TypeError:  # Objects that have no order of their own.
         return sorted(labels, key=str)
+
+
+def with_first(levels: list[Any], first: Any) -> list[Any]:
+    """The levels with one of them moved to the front, where it is the reference."""
+    at = levels.index(first)
+    return [levels[at], *levels[:at], *levels[at + 1 :]]
 
 
 def merged_levels(left: Sequence[Any], right: Sequence[Any]) -> tuple[Any, ...]:

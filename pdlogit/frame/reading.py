@@ -56,7 +56,7 @@ def _interpret(factor: Factor) -> Values:
     if factor.is_logical:
         return Factor(factor.recoded(LOGICAL).codes, LOGICAL)
     if all(isinstance(level, Real | Decimal) for level in factor.levels):
-        return factor.lookup(np.array(factor.levels, dtype=np.float64), np.nan)
+        return factor.as_numbers()
     if all(isinstance(level, datetime.date) for level in factor.levels):
         return factor.lookup(
             [pd.Timestamp(level).timestamp() / 86400 for level in factor.levels], np.nan

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pdlogit.errors import GlmError, listed, shown, suggestion, warn
 from pdlogit.frame.columns import MANY_ROWS, Columns, check_names, name_list
-from pdlogit.frame.factor import Array, Factor, is_missing
+from pdlogit.frame.factor import Array, Factor, is_missing, with_first
 from pdlogit.frame.labels import measurements, spells_numbers
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
@@ -91,7 +91,7 @@ def as_factors(source: Source, columns: Any, ref: Any) -> Any:
             if ref[name] not in levels:
                 hint = suggestion(ref[name], levels)
                 raise GlmError(f"Column {shown(name)} has no level {shown(ref[name])}. {hint}")
-            levels.insert(0, levels.pop(levels.index(ref[name])))
+            levels = with_first(levels, ref[name])
         ordered = getattr(source.frame.dtypes[name], "ordered", False)
         dtype_of[name] = (
             tuple(levels),

@@ -89,13 +89,16 @@ def anova(result: Result) -> Table:
     before = _smaller(result, model.terms[:first], "anova")
     needs_fit = model.options.cov != "model" or model.options.method == "firth"
     for place in range(first, len(model.terms)):
-        terms, larger = model.terms[: place + 1], result
-        if place + 1 == len(model.terms) or needs_fit:
-            larger = result if place + 1 == len(model.terms) else refit(result, terms, "anova")
-            now = larger.estimate.deviance, larger.estimate.rank
+        terms = model.terms[: place + 1]
+        if terms == model.terms:
+            larger, rank = result, result.estimate.rank
+        elif needs_fit:
+            larger = refit(result, terms, "anova")
+            rank = larger.estimate.rank
         else:
-            now = _smaller(result, terms, "anova")
-            larger = replace(result, estimate=replace(result.estimate, deviance=now[0]))
+            deviance, rank = _smaller(result, terms, "anova")
+            larger = replace(result, estimate=replace(result.estimate, deviance=deviance))
+        now = larger.estimate.deviance, rank
         df, chosen = now[1] - before[1], larger.term_of_coefficients() == place
         test = compared(larger, chosen, before[0], df, result.errors.dispersion, result.df_residual)
         rows.append((terms[-1].name(model.variables), df, now[0], *test))

@@ -138,7 +138,7 @@ def encode(variable: Variable, values: Values) -> Array:
         return values
     if any(not isinstance(level, int | float) for level in values.levels):
         raise numbers_as_text(variable.name, values.levels, factor_will_do=False)
-    return values.lookup(np.array(values.levels, np.float64), np.nan)
+    return values.as_numbers()
 
 
 def _unseen(name: str, values: Values, codes: Array, rows: Rows, unseen: str | None) -> list[Array]:

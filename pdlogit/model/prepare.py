@@ -17,6 +17,7 @@ from pdlogit.formula.expression import Expression
 from pdlogit.formula.terms import Term, Variable, code_terms, spelt
 from pdlogit.frame import verbs
 from pdlogit.frame.columns import Columns
+from pdlogit.frame.factor import with_first
 from pdlogit.frame.labels import measurements, near_duplicates, numbers_as_text, spells_numbers
 from pdlogit.frame.source import Source
 from pdlogit.model.census import Census, Levels
@@ -106,7 +107,7 @@ def _variable(expression: Expression, shape: Any, nobs: float) -> Variable:
         if first not in levels:
             hint = suggestion(first, levels)
             raise GlmError(f"In {name}: no row that is used has the level {shown(first)}. {hint}")
-        levels.insert(0, levels.pop(levels.index(first)))
+        levels = with_first(levels, first)
     if (contrast := factor.contrast) is None:
         return Variable(expression, tuple(levels))
     if len(levels) > MAX_CONTRAST_LEVELS:

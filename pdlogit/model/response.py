@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdlogit.errors import GlmError, LabelWarning, listed, shown, suggestion
-from pdlogit.frame.factor import dictionary_order
+from pdlogit.frame.factor import dictionary_order, with_first
 from pdlogit.frame.labels import near_duplicates, numbers_as_text, spells_numbers
 from pdlogit.model.census import Levels, Numbers
 from pdlogit.model.options import Options
@@ -134,7 +134,7 @@ def _outcomes(name: str, seen: Levels, options: Options) -> Response:
             f"limit is {MAX_OUTCOMES}, and two rows each. Pool them, or use a family for numbers."
         )
     if (first := seen.factor.reference) is not None and first in labels:
-        labels.insert(0, labels.pop(labels.index(first)))
+        labels = with_first(labels, first)
     return Response(name, "outcomes", tuple(labels))
 
 

@@ -154,11 +154,7 @@ def _read_scores(
         p = columns.labels(predicted).recoded(labels).codes
         known = p >= 0
     else:
-        p = (
-            p.lookup(np.array(p.levels, float), np.nan)
-            if isinstance(p, Factor)
-            else p.astype(float, copy=False)
-        )
+        p = p.as_numbers() if isinstance(p, Factor) else p.astype(float, copy=False)
         known = ~np.isnan(p)
         if np.count_nonzero(abs(p - 0.5) > 1.5) > 0.2 * len(p):  # A linear model strays less.
             raise GlmError(
