@@ -21,7 +21,8 @@ from pdlogit.errors import (
 )
 
 if TYPE_CHECKING:
-    from pdlogit.api import Fit, compare, load, lr_test
+    from pdlogit.api import compare, load, lr_test
+    from pdlogit.fit import Fit
 
 __all__ = [
     "AliasWarning",

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, choice, fraction, suggestion
+from pdlogit.errors import GlmError
 from pdlogit.frame.output import frame_of
 from pdlogit.frame.source import source_of
+from pdlogit.messages import suggestion
+from pdlogit.validation import choice, fraction
 
 if TYPE_CHECKING:
     from pdlogit.fit import Fit
@@ -292,7 +294,7 @@ class GlmAccessor:
     def _scored(
         self, observed: Any, predicted: Any, threshold: float, event: Any, weights: Any
     ) -> Any:
-        from pdlogit.tables.scores import of_columns
+        from pdlogit.evaluation.scores import of_columns
 
         fraction("threshold", threshold, ends=True)
         return of_columns(source_of(self._frame), observed, predicted, event, weights)
@@ -319,7 +321,7 @@ class GlmAccessor:
         0          8  3
         1          2  7
         """
-        from pdlogit.tables.classification import confusion
+        from pdlogit.evaluation.classification import confusion
 
         with np.errstate(all="ignore"):
             scored = self._scored(observed, predicted, threshold, event, weights)
@@ -344,7 +346,7 @@ class GlmAccessor:
            accuracy  sensitivity  specificity    auc
         0      0.75          0.7          0.8  0.895
         """
-        from pdlogit.tables.classification import metrics
+        from pdlogit.evaluation.classification import metrics
 
         with np.errstate(all="ignore"):
             return frame_of(

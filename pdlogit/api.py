@@ -8,18 +8,18 @@ from typing import Any
 import pandas as pd
 
 from pdlogit.errors import GlmError, warn
+from pdlogit.estimators.grouped import fit_groups
+from pdlogit.estimators.single import fit_one
 from pdlogit.fit import Fit
-from pdlogit.fitting.collection import Collection
-from pdlogit.fitting.groups import fit_groups
-from pdlogit.fitting.single import fit_one
 from pdlogit.frame.output import frame_of
 from pdlogit.frame.source import Source
 from pdlogit.inference import nested
 from pdlogit.model.options import Options
 from pdlogit.model.recipe import Recipe
+from pdlogit.report.comparison import side_by_side
+from pdlogit.results.collection import Collection
 from pdlogit.runtime.progress import Progress
 from pdlogit.runtime.threads import numerical
-from pdlogit.tables.comparison import side_by_side
 
 
 @numerical

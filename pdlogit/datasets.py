@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, whole
+from pdlogit.errors import GlmError
+from pdlogit.validation import whole
 
 
 def study_hours() -> pd.DataFrame:

@@ -9,7 +9,7 @@ from helpers import assert_close, assert_same_fit, quietly, stat, terms
 
 import pdlogit
 from pdlogit import GlmError, LabelWarning
-from pdlogit.solver import problem
+from pdlogit.optimize import problem
 
 
 @pytest.mark.parametrize(

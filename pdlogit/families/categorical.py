@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pdlogit.design.design import Design
-from pdlogit.design.predictors import Cumulative, PerOutcome, Predictor
+from pdlogit.arrays import Array
 from pdlogit.families.family import Family
-from pdlogit.frame.factor import Array
+from pdlogit.matrix.design import Design
+from pdlogit.matrix.predictors import Cumulative, PerOutcome, Predictor
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
+from pdlogit.arrays import Array
 from pdlogit.families.family import Family, ResponseKind
-from pdlogit.frame.factor import Array
 
 _TINY = 1e-300
 _FAR = 100.0  # No link can tell a predictor of this size from an infinite one.

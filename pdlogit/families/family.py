@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from pdlogit.design.design import Design
-from pdlogit.design.predictors import Predictor
+from pdlogit.arrays import Array
 from pdlogit.families.links import Link
-from pdlogit.frame.factor import Array
+from pdlogit.matrix.design import Design
+from pdlogit.matrix.predictors import Predictor
 
 ResponseKind = Literal["binary", "number", "outcomes", "ordered"]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from pdlogit.frame.factor import Array
+from pdlogit.arrays import Array
 
 _ROOT_2PI = np.sqrt(2 * np.pi)
 

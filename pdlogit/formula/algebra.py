@@ -8,8 +8,9 @@ from typing import Any
 
 from formulaic.parser.types import Token
 
-from pdlogit.errors import GlmError, shown
+from pdlogit.errors import GlmError
 from pdlogit.formula.expression import Expression
+from pdlogit.messages import shown
 
 MAX_NESTING = 50
 MAX_TERMS = 10_000

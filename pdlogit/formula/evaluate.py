@@ -13,15 +13,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, shown, suggestion
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
 from pdlogit.formula.expression import AS_LABELS, Call, Constant, Expression, Name, Node, walk
 from pdlogit.formula.functions import CONTRASTS, FUNCTIONS
 from pdlogit.formula.learners import LEARNERS, Pool
 from pdlogit.formula.operators import OPERATORS, numbers
 from pdlogit.formula.types import COMPARISONS, Types
 from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import Array, Factor, Values
+from pdlogit.frame.factor import Factor, Values
 from pdlogit.frame.reading import read
+from pdlogit.messages import shown, suggestion
 from pdlogit.runtime.parts import Parts
 
 

@@ -14,7 +14,8 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from pdlogit.errors import GlmError, shown
+from pdlogit.errors import GlmError
+from pdlogit.messages import shown
 
 MAX_DEPTH = 200
 AS_LABELS = ("C", "factor", "relevel")

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from formulaic.transforms import contrasts as codings
 
-from pdlogit.errors import GlmError, listed, shown
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
 from pdlogit.formula.operators import numbers
-from pdlogit.frame.factor import Array, Factor, is_missing
+from pdlogit.frame.factor import Factor, is_missing
 from pdlogit.frame.reading import as_factor
+from pdlogit.messages import listed, shown
 
 CONTRASTS: dict[str, Callable[..., Any]] = {
     f"contr.{name}": getattr(codings.ContrastsRegistry, name)

@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdlogit.errors import GlmError, shown
-from pdlogit.frame.factor import Array, Factor
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
+from pdlogit.frame.factor import Factor
+from pdlogit.messages import shown
 from pdlogit.runtime.parts import Parts, Whole
 from pdlogit.runtime.ranks import quantiles
 

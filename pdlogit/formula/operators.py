@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, listed, shown
-from pdlogit.frame.factor import LOGICAL, Array, Factor, is_missing
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
+from pdlogit.frame.factor import LOGICAL, Factor, is_missing
 from pdlogit.frame.reading import days
+from pdlogit.messages import listed, shown
 
 
 def numbers(value: Any) -> Array:

@@ -17,7 +17,7 @@ from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.algos import tokenize, tokens_to_ast
 from formulaic.parser.types import Token
 
-from pdlogit.errors import GlmError, shown
+from pdlogit.errors import GlmError
 from pdlogit.formula.algebra import (
     INTERCEPT,
     MAX_NESTING,
@@ -28,6 +28,7 @@ from pdlogit.formula.algebra import (
     start_of,
 )
 from pdlogit.formula.expression import QUOTED, Expression
+from pdlogit.messages import shown
 
 MAX_LENGTH = 200_000
 

@@ -8,8 +8,8 @@ from itertools import product
 from math import prod
 from typing import Any
 
+from pdlogit.arrays import Array
 from pdlogit.formula.expression import AS_LABELS, Call, Expression, Name
-from pdlogit.frame.factor import Array
 
 
 @dataclass(frozen=True, eq=False)

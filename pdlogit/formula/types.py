@@ -10,12 +10,13 @@ from typing import Any
 
 import pandas as pd
 
-from pdlogit.errors import GlmError, shown
+from pdlogit.errors import GlmError
 from pdlogit.formula.expression import Call, Expression, Name, walk
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Factor
 from pdlogit.frame.reading import as_factor, zone_of
 from pdlogit.frame.source import Source
+from pdlogit.messages import shown
 
 _ORDERINGS = ("<", "<=", ">", ">=")
 COMPARISONS = (*_ORDERINGS, "==", "!=", "%in%")

@@ -8,14 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, shown, suggestion
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
 from pdlogit.frame import reading
-from pdlogit.frame.factor import (
-    Array,
-    Factor,
-    Values,
-    is_missing,
-)
+from pdlogit.frame.factor import Factor, Values, is_missing
+from pdlogit.messages import shown, suggestion
 from pdlogit.runtime.threads import spread
 
 MANY_ROWS = 20_000  # From here on, threads repay their cost when columns are read.

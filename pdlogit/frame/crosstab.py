@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, counted, flag, shown, warn
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError, warn
 from pdlogit.frame.columns import MANY_ROWS, Columns
-from pdlogit.frame.factor import Array, Factor
+from pdlogit.frame.factor import Factor
 from pdlogit.frame.labels import near_duplicates
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
+from pdlogit.messages import counted, shown
 from pdlogit.runtime.threads import spread
+from pdlogit.validation import flag
 
 MAX_CELLS = 50_000_000
 MARGIN = "Sum"

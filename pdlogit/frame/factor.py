@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, Any]
+from pdlogit.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

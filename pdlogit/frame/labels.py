@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 from unicodedata import normalize
 
-from pdlogit.errors import GlmError, LabelWarning, listed, shown
-from pdlogit.frame.factor import Array
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError, LabelWarning
+from pdlogit.messages import listed, shown
 
 NUMBER_SHARE = 0.8
 

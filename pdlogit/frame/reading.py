@@ -10,16 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, shown
-from pdlogit.frame.factor import (
-    LOGICAL,
-    Array,
-    Factor,
-    Values,
-    dictionary_order,
-    is_missing,
-    recode,
-)
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
+from pdlogit.frame.factor import LOGICAL, Factor, Values, dictionary_order, is_missing, recode
+from pdlogit.messages import shown
 
 
 def read(series: pd.Series) -> Values:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from pdlogit.frame.factor import Array, Factor, merged_levels
+from pdlogit.arrays import Array
+from pdlogit.frame.factor import Factor, merged_levels
 
 
 def combinations(factors: Sequence[Factor], size: int) -> tuple[Array, list[Factor]]:

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, listed, shown, suggestion, warn
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError, warn
 from pdlogit.frame.columns import MANY_ROWS, Columns, check_names, name_list
-from pdlogit.frame.factor import Array, Factor, is_missing, with_first
+from pdlogit.frame.factor import Factor, is_missing, with_first
 from pdlogit.frame.labels import measurements, spells_numbers
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
+from pdlogit.messages import listed, shown, suggestion
 from pdlogit.runtime.threads import spread
 
 _PREVIEW = 5

@@ -1,1 +1,1 @@
-"""Covariances, tests, intervals and effects."""
+"""Estimates with their uncertainty: coefficient tables, tests, profiles and margins."""

@@ -10,12 +10,13 @@ import numpy as np
 from formulaic.utils.constraints import LinearConstraints
 from scipy import sparse
 
-from pdlogit.design.arrow import Arrow, Cholesky
-from pdlogit.design.covariance import Covariance
-from pdlogit.errors import GlmError, shown, suggestion
-from pdlogit.fitting.result import Result, Table
-from pdlogit.frame.factor import Array
-from pdlogit.tables.distributions import chi_square_tail
+from pdlogit.arrays import Array, Table
+from pdlogit.distributions import chi_square_tail
+from pdlogit.errors import GlmError
+from pdlogit.matrix.arrow import Arrow, Cholesky
+from pdlogit.matrix.covariance import Covariance
+from pdlogit.messages import shown, suggestion
+from pdlogit.results.result import Result
 
 MAX_JOINT = 6_000  # Constraints in one test.
 

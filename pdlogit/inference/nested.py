@@ -7,24 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from pdlogit.design.arrow import Cholesky
-from pdlogit.design.basis import find_basis, noise
-from pdlogit.design.block import Block
-from pdlogit.design.data import Data, each_block
-from pdlogit.design.rows import Rows
+from pdlogit.arrays import Array, Table
+from pdlogit.distributions import deviance_test
 from pdlogit.errors import GlmError
-from pdlogit.fitting.result import Result, Table
-from pdlogit.fitting.single import refit
+from pdlogit.estimators.likelihood import solve
+from pdlogit.estimators.single import refit
 from pdlogit.formula.terms import Term
-from pdlogit.frame.factor import Array
 from pdlogit.inference.forms import wald_of
+from pdlogit.inference.likelihood import log_likelihood, null_deviance
 from pdlogit.inference.profile import penalised_test
+from pdlogit.matrix.arrow import Cholesky
+from pdlogit.matrix.basis import find_basis, noise
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.data import Data, each_block
+from pdlogit.matrix.rows import Rows
 from pdlogit.model.model import Model
 from pdlogit.model.prepare import layout_of
-from pdlogit.solver.estimate import Estimate, solve
-from pdlogit.tables.distributions import deviance_test
-from pdlogit.tables.likelihood import log_likelihood, null_deviance
-from pdlogit.tables.predictions import rows_of
+from pdlogit.prediction.rows import rows_of
+from pdlogit.results.estimate import Estimate
+from pdlogit.results.result import Result
 
 _DEVIANCE_ONLY = 1e-5  # The deviance errs by the square of this.
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from scipy.linalg import null_space
 
+from pdlogit.arrays import Array, Table
+from pdlogit.distributions import critical, two_sided
 from pdlogit.errors import ConvergenceError, GlmError
-from pdlogit.fitting.result import Result, Table
-from pdlogit.frame.factor import Array
-from pdlogit.solver.constrained import Constrained, Plane
-from pdlogit.solver.firth import Penalised
-from pdlogit.solver.newton import Objective, Want, newton
-from pdlogit.solver.problem import Problem
-from pdlogit.solver.roots import rising_root
-from pdlogit.solver.separation import Separation
-from pdlogit.tables.distributions import critical, two_sided
+from pdlogit.estimators.firth import Penalised
+from pdlogit.optimize.constrained import Constrained, Plane
+from pdlogit.optimize.newton import Objective, Want, newton
+from pdlogit.optimize.problem import Problem
+from pdlogit.optimize.roots import rising_root
+from pdlogit.optimize.separation import Separation
+from pdlogit.results.result import Result
 
 MAX_PROFILED = 2_000
 

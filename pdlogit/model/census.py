@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
-from pdlogit.frame.factor import Array, Factor, merged_levels
+from pdlogit.frame.factor import Factor, merged_levels
 from pdlogit.model.recipe import Reading
 from pdlogit.runtime.threads import spread
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pdlogit.errors import GlmError, shown
+from pdlogit.errors import GlmError
 from pdlogit.formula.terms import Term, Variable
+from pdlogit.messages import shown
 
 MAX_COEFFICIENTS = 8_000  # Besides those of the largest factor.
 MAX_PRODUCT = 100_000_000  # Of the largest factor's coefficients and the others.

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from pdlogit.design.rows import Rows
-from pdlogit.errors import GlmError, counted, listed, shown
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
 from pdlogit.formula.terms import Term, Variable
 from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import Array, Factor, Values
+from pdlogit.frame.factor import Factor, Values
 from pdlogit.frame.labels import numbers_as_text
 from pdlogit.frame.reading import as_factor
+from pdlogit.matrix.rows import Rows
+from pdlogit.messages import counted, listed, shown
 from pdlogit.model.options import Options
 from pdlogit.model.recipe import Purpose, Reading, Recipe
 from pdlogit.model.response import Response

@@ -6,9 +6,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from pdlogit.errors import GlmError, choice
+from pdlogit.errors import GlmError
 from pdlogit.families import FAMILIES, Family
 from pdlogit.frame.columns import name_list
+from pdlogit.validation import choice
 
 COVARIANCES = ("model", "HC0", "HC1", "HC2", "HC3")
 FIRTH = (("binomial", "logit"), ("poisson", "log"))

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from pdlogit.design.data import Data, pilot_share
-from pdlogit.design.rows import Rows
 from pdlogit.frame.factor import Factor, merged_levels, recode
+from pdlogit.matrix.data import Data, pilot_share
+from pdlogit.matrix.rows import Rows
 from pdlogit.model.model import Model
 from pdlogit.model.recipe import Reading
 

@@ -6,11 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
-from pdlogit.design.collapse import collapse
-from pdlogit.design.data import Data
-from pdlogit.design.layout import ABSORBED_COLUMNS, Layout
-from pdlogit.design.rows import Rows
-from pdlogit.errors import GlmError, counted, shown, suggestion
+from pdlogit.errors import GlmError
 from pdlogit.families import Family
 from pdlogit.families.links import LINKS
 from pdlogit.formula.expression import Expression
@@ -20,6 +16,11 @@ from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import with_first
 from pdlogit.frame.labels import measurements, near_duplicates, numbers_as_text, spells_numbers
 from pdlogit.frame.source import Source
+from pdlogit.matrix.collapse import collapse
+from pdlogit.matrix.data import Data
+from pdlogit.matrix.layout import ABSORBED_COLUMNS, Layout
+from pdlogit.matrix.rows import Rows
+from pdlogit.messages import counted, shown, suggestion
 from pdlogit.model.census import Census, Levels
 from pdlogit.model.limits import MAX_CONTRAST_LEVELS, check_levels, check_size
 from pdlogit.model.model import Model

@@ -8,17 +8,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pdlogit.design.rows import Rows
-from pdlogit.errors import GlmError, counted, listed, shown
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
 from pdlogit.formula.evaluate import Scope
 from pdlogit.formula.expression import Call, Expression, Name
 from pdlogit.formula.parse import Formula, parse
 from pdlogit.formula.types import Types
 from pdlogit.frame.columns import Columns, check_names
 from pdlogit.frame.crosstab import read_weights
-from pdlogit.frame.factor import Array, Factor, Values, is_clean, is_missing
+from pdlogit.frame.factor import Factor, Values, is_clean, is_missing
 from pdlogit.frame.reading import as_factor
 from pdlogit.frame.source import Source
+from pdlogit.matrix.rows import Rows
+from pdlogit.messages import counted, listed, shown
 from pdlogit.model.options import Options
 from pdlogit.runtime.parts import Parts
 from pdlogit.runtime.threads import spread

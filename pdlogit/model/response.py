@@ -9,9 +9,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, LabelWarning, listed, shown, suggestion
+from pdlogit.errors import GlmError, LabelWarning
 from pdlogit.frame.factor import dictionary_order, with_first
 from pdlogit.frame.labels import near_duplicates, numbers_as_text, spells_numbers
+from pdlogit.messages import listed, shown, suggestion
 from pdlogit.model.census import Levels, Numbers
 from pdlogit.model.options import Options
 

@@ -6,15 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdlogit.errors import counted, listed, shown
-from pdlogit.fitting import residuals
-from pdlogit.fitting.collection import Collection
-from pdlogit.fitting.result import Result, remembered
-from pdlogit.runtime.parts import Whole
-from pdlogit.runtime.ranks import quantiles
-from pdlogit.tables import coefficients
-from pdlogit.tables.glance import figures
-from pdlogit.tables.predictions import ROUNDING, by_row
+from pdlogit.inference import coefficients
+from pdlogit.inference.glance import figures
+from pdlogit.messages import counted, listed, shown
+from pdlogit.prediction.residuals import outside_unit_range, residual_quantiles
+from pdlogit.results.collection import Collection
+from pdlogit.results.result import Result
 
 MAX_ROWS = 60  # Of a table in a summary. `tidy` and `glance` have them all.
 STARS = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
@@ -32,38 +29,6 @@ class Grid(NamedTuple):
 
 #: The heading comes first. A list is a paragraph of lines.
 Section = Grid | list[str]
-
-
-@remembered
-def residual_quantiles(result: Result) -> list[float]:
-    data, estimate = result.rows("summary").data, result.estimate
-    if not data.parts.in_memory or result.model.response.kind == "outcomes":
-        return []
-    rows = data.parts.whole("summary")
-    values = by_row(
-        result,
-        rows,
-        None,
-        lambda b: residuals.residuals(estimate.family, b, estimate.fitted_eta(b), "deviance"),
-    )
-    return [
-        float(value)
-        for value in quantiles(Whole((values, rows.used(rows.count))), np.linspace(0, 1, 5))
-    ]
-
-
-@remembered
-def outside_unit_range(result: Result) -> int | None:
-    """How many fitted values of a linear probability model are no probabilities."""
-    estimate = result.estimate
-    if not (result.model.response.is_binary and estimate.family.is_quadratic):
-        return None
-
-    def count(block: Any) -> float:
-        outside = abs(estimate.fitted_eta(block) - 0.5) > 0.5 + ROUNDING
-        return float(outside.sum() if block.rows.count is None else outside @ block.rows.count)
-
-    return int(result.problem("summary").total(count))
 
 
 def number(value: float, digits: int = 4) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from pdlogit.frame.factor import Array
+from pdlogit.arrays import Array
 from pdlogit.runtime.parts import Parts, add
 
 R = TypeVar("R")

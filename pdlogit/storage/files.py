@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pdlogit.errors import GlmError, MissingFileError
-from pdlogit.fitting.collection import Collection
+from pdlogit.results.collection import Collection
 from pdlogit.storage.schema import from_record, to_record
 from pdlogit.storage.values import pack, unpack
 

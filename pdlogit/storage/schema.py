@@ -11,29 +11,30 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pdlogit.design.basis import Basis
-from pdlogit.design.covariance import Covariance
-from pdlogit.design.design import Design, Layer
-from pdlogit.design.layout import Layout
-from pdlogit.errors import GlmError, listed
-from pdlogit.fitting.collection import Collection
-from pdlogit.fitting.groups import Groups
-from pdlogit.fitting.result import Errors, Result
+from pdlogit.errors import GlmError
 from pdlogit.formula.evaluate import Scope
 from pdlogit.formula.expression import Call, Constant, Expression, Name, Node
 from pdlogit.formula.parse import Formula
 from pdlogit.formula.terms import Term, Variable
 from pdlogit.formula.types import Types
 from pdlogit.frame.factor import Factor
+from pdlogit.inference.glance import dropped, dropped_by_group, figures
+from pdlogit.matrix.basis import Basis
+from pdlogit.matrix.covariance import Covariance
+from pdlogit.matrix.design import Design, Layer
+from pdlogit.matrix.layout import Layout
+from pdlogit.messages import listed
 from pdlogit.model.model import Model
 from pdlogit.model.options import Options
 from pdlogit.model.prepare import family_of
 from pdlogit.model.recipe import Recipe
 from pdlogit.model.response import Response
-from pdlogit.report.summary import outside_unit_range, residual_quantiles
-from pdlogit.solver.estimate import Estimate
-from pdlogit.solver.problem import Likelihood, Limit
-from pdlogit.tables.glance import dropped, dropped_by_group, figures
+from pdlogit.optimize.problem import Likelihood, Limit
+from pdlogit.prediction.residuals import outside_unit_range, residual_quantiles
+from pdlogit.results.collection import Collection
+from pdlogit.results.estimate import Estimate
+from pdlogit.results.groups import Groups
+from pdlogit.results.result import Errors, Result
 
 Record = dict[str, Any]
 

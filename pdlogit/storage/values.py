@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, shown
+from pdlogit.errors import GlmError
+from pdlogit.messages import shown
 
 
 def _moment(text: str, zone: str | None) -> pd.Timestamp:

@@ -9,19 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.design.rows import Rows
-from pdlogit.errors import GlmError, shown, suggestion
-from pdlogit.fitting.result import Result, Table
+from pdlogit.arrays import Array, Table
+from pdlogit.errors import GlmError
+from pdlogit.evaluation.scores import Scores, score_rows
 from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import Array
 from pdlogit.frame.reading import as_factor
 from pdlogit.frame.source import Source
-from pdlogit.inference.averages import Population
-from pdlogit.inference.effects import Sources
+from pdlogit.inference.margins.averages import Population
+from pdlogit.inference.margins.effects import Sources
+from pdlogit.matrix.rows import Rows
+from pdlogit.messages import shown, suggestion
+from pdlogit.prediction.intervals import interval
 from pdlogit.report.plots.canvas import MAX_TICKS, places, plain
+from pdlogit.results.result import Result
 from pdlogit.runtime.parts import Parts
-from pdlogit.tables.predictions import interval
-from pdlogit.tables.scores import Scores, score_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pdlogit.arrays import Array
 from pdlogit.errors import GlmError, MissingExtraError
-from pdlogit.fitting.collection import Collection
-from pdlogit.fitting.result import Result
-from pdlogit.frame.factor import Array
 from pdlogit.model.response import Response
+from pdlogit.results.collection import Collection
+from pdlogit.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,27 +7,29 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.errors import GlmError, shown, suggestion
-from pdlogit.fitting.collection import Collection
+from pdlogit.errors import GlmError
 from pdlogit.frame.columns import name_list
+from pdlogit.messages import shown, suggestion
 from pdlogit.report.plots import canvas
 from pdlogit.report.plots.canvas import GUIDE, MAX_TICKS
+from pdlogit.results.collection import Collection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from pdlogit.fit import Fit
 
 _FARTHEST = 200  # In log odds. The margins of a log axis overflow not far beyond.
 
 
 def forest(
-    fit: Fit, terms: Any, odds_ratios: bool, conf_level: float, label: str | None, ax: Axes | None
+    results: Collection,
+    table: pd.DataFrame,
+    terms: Any,
+    odds_ratios: bool,
+    conf_level: float,
+    label: str | None,
+    ax: Axes | None,
 ) -> Axes:
-    results = fit._results
-    if odds_ratios:
-        fit.odds_ratios()  # Refuses the other links.
-    table = fit.tidy(conf_level=conf_level)
     table["is_aliased"] = np.concatenate([r.estimate.aliased for r in results.fitted.values()])
     table = _chosen(table, results, terms)
     strength = table.statistic.abs().groupby(table.term, sort=False).max()

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.fitting.collection import Collection
-from pdlogit.fitting.result import Result, Table
+from pdlogit.arrays import Table
+from pdlogit.distributions import critical
+from pdlogit.evaluation.classification import binned, by_outcome
+from pdlogit.evaluation.scores import Scores, of_fit
 from pdlogit.frame.source import Source
 from pdlogit.report.plots import canvas
 from pdlogit.report.plots.canvas import GUIDE
 from pdlogit.report.summary import number
+from pdlogit.results.collection import Collection
+from pdlogit.results.result import Result
 from pdlogit.runtime.parts import Parts
-from pdlogit.tables.classification import binned, by_outcome
-from pdlogit.tables.distributions import critical
-from pdlogit.tables.scores import Scores, of_fit
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

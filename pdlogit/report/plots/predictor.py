@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pdlogit.errors import GlmError, shown
-from pdlogit.fitting.collection import Collection
-from pdlogit.frame.factor import Array
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
+from pdlogit.evaluation.scores import Scores
+from pdlogit.messages import shown
+from pdlogit.prediction.means import ROUNDING, classes
 from pdlogit.report.plots import canvas
 from pdlogit.report.plots.along import Along, weights
 from pdlogit.report.plots.canvas import BLUE, GREY, GUIDE, RED, plain
-from pdlogit.tables.predictions import ROUNDING, classes
-from pdlogit.tables.scores import Scores
+from pdlogit.results.collection import Collection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,0 +1,1 @@
+"""The kinds of covariance that standard errors can come from."""

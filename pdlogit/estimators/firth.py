@@ -1,0 +1,75 @@
+"""Firth's penalty, half the log determinant of the information, which keeps estimates finite."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from pdlogit.arrays import Array
+from pdlogit.errors import ConvergenceError
+from pdlogit.matrix.arrow import Cholesky
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.covariance import Covariance
+from pdlogit.optimize.maximise import Maximum, maximise
+from pdlogit.optimize.newton import Point, Want, newton
+from pdlogit.optimize.problem import Problem
+
+TOLERANCE = 1e-9  # The curvature is not exact, so the last step does not square the error.
+
+
+class Penalised:
+    """An objective of two passes: the information, and then the leverages under it."""
+
+    curvature_cost = (
+        20.0  # Its curvature is only approximate, and secants do better than a new one.
+    )
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.size = problem, problem.size
+
+    def __call__(self, coef: Array, want: Want) -> Point:
+        problem, likelihood = self.problem, self.problem.likelihood
+        plain = problem(coef, Want.CURVATURE)
+        if not np.isfinite(plain.loss) or not plain.curvature.is_full_rank:
+            return plain._replace(loss=np.inf)
+        inverse, family = Covariance.inverse_of(plain.curvature), likelihood.family
+
+        def penalty(block: Block) -> tuple[Array, Any]:
+            eta = likelihood.eta(block, coef)
+            mu, unit_weight = family.mean(eta), family.information(block.y, eta)
+            weight = block.weighted(unit_weight)
+            leverage = weight * inverse.of_rows(likelihood.predictor, block)
+            # The penalty acts as extra data: half a success, and for a logit half a failure.
+            extra = leverage * unit_weight * (family.link.name == "logit")
+            gram = block.gram(weight + extra) if want is Want.CURVATURE else None
+            return block.pull(leverage * family.link.bend(eta, mu) / 2), gram
+
+        pull, gram = problem.total(penalty, inverse.factor.shape[1])
+        steps = None if gram is None else Cholesky(problem.design.assemble(gram), likelihood.held)
+        loss = plain.loss - plain.curvature.log_determinant() / 2
+        return Point(loss, plain.gradient + pull, steps, plain.worst)
+
+
+def _near_starts(problem: Problem) -> Iterator[Array]:
+    """With many rows the penalty moves the plain maximum little, and that is quicker to find."""
+    if problem.data.pilot(problem.design) is not None:
+        with suppress(ConvergenceError):
+            plain = maximise(problem, None, 1e-3)
+            if plain.problem.likelihood is problem.likelihood:  # Not separated.
+                yield plain.run.coef
+
+
+def maximise_penalised(problem: Problem) -> Maximum:
+    starts = chain(_near_starts(problem), problem.cold_starts())
+    run = newton(Penalised(problem), starts, tolerance=TOLERANCE, final=Want.LOSS)
+    if not run.converged:
+        raise ConvergenceError(
+            "Firth's fit did not converge. Use fewer terms, or pool rare levels."
+        )
+    plain = problem(run.coef, Want.CURVATURE)
+    run.loss, run.curvature = plain.loss, plain.curvature
+    return Maximum(problem, run)

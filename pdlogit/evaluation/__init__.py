@@ -1,0 +1,1 @@
+"""Predictions against observations: scores, calibration, tests of fit, cross-validation."""

@@ -1,0 +1,181 @@
+"""Pictures of a fit. The methods only check options and delegate."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pdlogit.errors import GlmError
+from pdlogit.fit.base import Fitted
+from pdlogit.fit.coefficients import CoefficientMethods
+from pdlogit.fit.scores import ScoreMethods
+from pdlogit.prediction.means import needs_labels
+from pdlogit.report.plots import forest, judging, predictor
+from pdlogit.runtime.threads import numerical
+from pdlogit.validation import fraction, whole
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plots(Fitted):
+    """Pictures of a fit. Each draws on `ax`, or on a new figure, and returns the Axes.
+
+    Fits that share an Axes get their own colours, and `label` names one in the legend. `data`
+    takes the place of the fitted rows, which a loaded fit does not have.
+    """
+
+    def __repr__(self) -> str:
+        return f"<Plots: {', '.join(name for name in dir(self) if not name.startswith('_'))}>"
+
+    @numerical
+    def effect(
+        self,
+        x: Any,
+        *,
+        at: Mapping[Any, Any] | None = None,
+        conf_level: float = 0.95,
+        data: Any = None,
+        unseen: str = "refuse",
+        label: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The fitted mean along the column `x`, with its confidence band and the data.
+
+        Other predictors are at their mean or commonest level, unless `at` gives a value. The data
+        are not adjusted for them. Many rows are shown as means in bins, sized by their weight.
+
+        >>> ax = students.glm.logit("passed ~ hours").plot.effect("hours")
+        >>> ax = students.glm.lpm("passed ~ hours").plot.effect("hours", ax=ax)
+        >>> ax.get_legend_handles_labels()[1]
+        ['logit: passed ~ hours', 'observed', 'lpm: passed ~ hours']
+        """
+        fraction("conf_level", conf_level)
+        if not isinstance(at, Mapping | None):
+            raise GlmError("at must be a dict of values by column, such as at={'age': 40}.")
+        results = self._results
+        return predictor.effect(results, x, data, unseen, at or {}, conf_level, label, ax)
+
+    @numerical
+    def classification(
+        self,
+        x: Any,
+        *,
+        threshold: float = 0.5,
+        data: Any = None,
+        unseen: str = "refuse",
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Each row's predicted probability against the column `x`, marked right or wrong.
+
+        >>> ax = students.glm.logit("passed ~ hours").plot.classification("hours")
+        >>> ax.get_legend_handles_labels()[1]
+        ['right: 80.0%', 'wrong: 20.0%', 'threshold 0.5']
+        """
+        fraction("threshold", threshold, ends=True)
+        needs_labels(self._results.first, "classification", threshold)
+        return predictor.classification(self._results, x, data, unseen, threshold, ax)
+
+    @numerical
+    def coefficients(
+        self,
+        *,
+        terms: str | Sequence[str] | None = None,
+        odds_ratios: bool = False,
+        conf_level: float = 0.95,
+        label: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A forest of the estimates, or of odds ratios on a log scale, with their intervals.
+
+        `terms` are names from `tidy()`: by default all but intercepts and cutpoints. Of more than
+        40, the most significant are drawn.
+
+        >>> students.glm.logit("passed ~ hours").plot.coefficients(odds_ratios=True).get_xlabel()
+        'Odds ratio (95% interval)'
+        """
+        tables = CoefficientMethods(self._results)
+        if odds_ratios:
+            tables.odds_ratios()  # Refuses the other links.
+        table = tables.tidy(conf_level=conf_level)
+        return forest.forest(self._results, table, terms, odds_ratios, conf_level, label, ax)
+
+    @numerical
+    def roc(
+        self,
+        data: Any = None,
+        *,
+        unseen: str = "refuse",
+        label: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The ROC curve and its area. Each of several outcomes is set against the rest.
+
+        >>> students.glm.logit("passed ~ hours").plot.roc().get_legend_handles_labels()[1]
+        ['logit: passed ~ hours (AUC 0.895)']
+        """
+        table = ScoreMethods(self._results).roc(data, unseen=unseen)
+        return judging.roc(table, self._results.first, label, ax)
+
+    @numerical
+    def calibration(
+        self,
+        data: Any = None,
+        *,
+        bins: int = 10,
+        unseen: str = "refuse",
+        label: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Observed against predicted shares, in quantile bins. A good fit follows the diagonal.
+
+        >>> students.glm.logit("passed ~ hours").plot.calibration(bins=4).get_xlabel()
+        'Predicted probability'
+        """
+        table = ScoreMethods(self._results).calibration(data, bins=bins, unseen=unseen)
+        return judging.calibration(table, self._results.first, label, ax)
+
+    @numerical
+    def confusion(
+        self,
+        data: Any = None,
+        *,
+        threshold: float = 0.5,
+        normalize: str | None = None,
+        unseen: str = "refuse",
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The confusion table as a heat map, predicted down and observed across.
+
+        >>> ax = students.glm.logit("passed ~ hours").plot.confusion()
+        >>> [text.get_text() for text in ax.texts]
+        ['8', '2', '2', '8']
+        """
+        self._results.only("plot.confusion")
+        table = ScoreMethods(self._results).confusion(
+            data, threshold=threshold, normalize=normalize, unseen=unseen
+        )
+        return judging.confusion(table, normalize is not None, ax)
+
+    @numerical
+    def residuals(
+        self,
+        data: Any = None,
+        *,
+        bins: int | None = None,
+        unseen: str = "refuse",
+        label: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Mean residuals in quantile bins of the fitted values, in the band that chance explains.
+
+        By default there are as many bins as the square root of the rows, up to 50.
+
+        >>> students.glm.logit("passed ~ hours").plot.residuals().get_xlabel()
+        'Fitted value'
+        """
+        if bins is not None:
+            whole("bins", bins, 10_000)
+        return judging.residuals(self._results, data, unseen, bins, label, ax)

@@ -1,0 +1,85 @@
+"""Tables with a row for each coefficient."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pdlogit.arrays import Table
+from pdlogit.distributions import wald_columns
+from pdlogit.errors import GlmError
+from pdlogit.estimators.single import fit_rows
+from pdlogit.inference.forms import estimate_forms, std_errors
+from pdlogit.inference.profile import profile
+from pdlogit.model.response import outcome_code
+from pdlogit.results.result import Result
+from pdlogit.validation import flag
+
+MAX_MATRIX = 20_000  # Coefficients in `vcov`, which is then 3 GB.
+
+
+def estimates(result: Result, conf_level: float, conf_method: str, baseline: Any) -> Table:
+    """The columns of `tidy` that need the fit. `tidy` adds the rest for all groups at once."""
+    values, errors = result.estimate.reported, result.std_errors
+    if baseline is not None:
+        if result.family.name != "multinomial":
+            raise GlmError("baseline is for multinomial fits. Leave it out.")
+        other = replace(result.family, baseline=outcome_code(result.model.response, baseline))
+        if conf_method == "profile":
+            refitted = fit_rows(result.model, result.rows("A profile interval"), other)
+            return estimates(refitted, conf_level, conf_method, None)
+        values, covariance = estimate_forms(result, _against(result, other.baseline))
+        errors = std_errors(values, covariance)
+        likelihood = replace(result.estimate.likelihood, family=other)
+        result = replace(result, estimate=replace(result.estimate, likelihood=likelihood))
+    table = result.labels | {
+        "estimate": values,
+        "std_error": errors,
+        "df": [result.errors.df] * len(values),
+    }
+    return table | profile(result, conf_level) if conf_method == "profile" else table
+
+
+def _against(result: Result, baseline: int) -> Any:
+    """The forms that compare each outcome with another one."""
+    same = np.eye(result.family.outcomes)
+    pairs = np.delete(np.delete(same - same[baseline], baseline, 0), result.family.baseline, 1)
+    return sparse.kron(
+        sparse.csr_array(pairs), sparse.eye_array(len(result.model.column_names)), "csr"
+    )
+
+
+def tidy(table: Table, conf_level: float, exponentiate: bool) -> Table:
+    flag("exponentiate", exponentiate)
+    profiled = {name: table.pop(name) for name in _PROFILED if name in table}
+    df = np.asarray(table.pop("df"))
+    table |= wald_columns(table["estimate"], table["std_error"], df, conf_level) | profiled
+    if exponentiate:
+        for name in ("estimate", "conf_low", "conf_high"):
+            table[name] = np.exp(table[name])
+        table["std_error"] = table["std_error"] * table["estimate"]
+    return table
+
+
+_PROFILED = ("statistic", "p_value", "conf_low", "conf_high")
+
+
+def odds_ratios(table: Table) -> Table:
+    """From an exponentiated `tidy`."""
+    ratios = {"odds_ratio": table.pop("estimate")}
+    ratios |= {name: table.pop(name) for name in ("conf_low", "conf_high", "p_value")}
+    return {name: table[name] for name in table if name not in ("std_error", "statistic")} | ratios
+
+
+def covariance_matrix(result: Result) -> Any:
+    if (size := len(result.estimate.reported)) > MAX_MATRIX:
+        raise GlmError(
+            f"vcov would be {size:,} by {size:,}, over the limit of {MAX_MATRIX:,}. "
+            "Use tidy() or wald(), which do not build it."
+        )
+    matrix, unknown = result.covariance.matrix(), ~np.isfinite(result.estimate.reported)
+    matrix[unknown] = matrix[:, unknown] = np.nan
+    return (matrix + matrix.T) / 2

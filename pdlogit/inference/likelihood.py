@@ -1,0 +1,64 @@
+"""The null deviance and the log-likelihood, as R defines them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pdlogit.errors import ConvergenceError
+from pdlogit.estimators.likelihood import solve
+from pdlogit.matrix.basis import find_basis
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.design import Design
+from pdlogit.matrix.layout import Layout
+from pdlogit.results.estimate import Estimate
+from pdlogit.results.result import Result, remembered
+
+
+def _no_columns(result: Result) -> Design:
+    """For passes that need only the response and weights."""
+    return Design(Layout(result.model.variables, (), coded=False))
+
+
+@remembered
+def null_deviance(result: Result) -> float:
+    model, family, data = result.model, result.family, result.rows("The null deviance").data
+    intercept, empty = model.recipe.formula.intercept, _no_columns(result)
+    if intercept and (model.recipe.offsets or model.options.method == "firth"):
+        try:
+            layout = Layout(model.variables, model.terms[:1], coded=False)
+            return Estimate.of(
+                solve(find_basis(layout, data), data, family, model.options.method)
+            ).deviance
+        except ConvergenceError:  # An offset can leave the mean no room.
+            return np.nan
+    eta = family.null_eta(data.total(empty, lambda block: family.moments(block.y, block.w)))
+    eta = eta if intercept else np.zeros_like(eta)
+
+    def loss(block: Block) -> Any:
+        offset = np.zeros(block.size) if block.rows.offset is None else block.rows.offset
+        return block.total(family.evaluate(block.y, np.add.outer(eta, offset), False)[0])
+
+    return 2 * float(data.total(empty, loss, np.size(eta)))
+
+
+@remembered
+def log_likelihood(result: Result) -> float:
+    family, deviance = result.family, result.estimate.deviance
+    if not family.has_likelihood or result.model.options.weight_type == "sampling":
+        return np.nan
+    if family.is_discrete_choice and not getattr(family, "proportions", False):
+        return 0.0 - deviance / 2
+    data, empty = result.rows("The likelihood").data, _no_columns(result)
+    sizes = result.nobs, data.total(empty, lambda block: block.total(np.ones(block.size)))
+
+    def saturated(block: Block) -> Any:
+        rows = block.rows
+        weight = np.ones(block.size) if rows.weight is None else rows.weight
+        terms = family.saturated(block.y, weight, rows.trials, deviance, sizes)
+        return terms.sum() if rows.count is None else terms @ rows.count
+
+    if not (dispersion := family.likelihood_dispersion(deviance, sizes)):
+        return np.inf
+    return float(data.total(empty, saturated) - deviance / dispersion / 2)

@@ -1,0 +1,1 @@
+"""Averages of predictions under counterfactuals, and comparisons between them."""

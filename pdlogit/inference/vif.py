@@ -1,0 +1,32 @@
+"""Variance inflation factors."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pdlogit.arrays import Table
+from pdlogit.errors import GlmError
+from pdlogit.inference.forms import MAX_JOINT, estimate_forms, picking
+from pdlogit.results.result import Result
+
+
+def vif(result: Result) -> Table:
+    """Fox and Monette's generalised factors, from the covariance of the estimates."""
+    model, terms = result.model, result.term_of_coefficients()
+    chosen = (terms >= 0) & np.isfinite(result.estimate.reported)
+    if chosen.sum() > MAX_JOINT:
+        raise GlmError(f"vif allows {MAX_JOINT:,} coefficients. Leave out the largest factor.")
+    matrix = np.nan_to_num(estimate_forms(result, picking(chosen))[1].matrix())
+    scale = np.sqrt(matrix.diagonal()) + 1e-150
+    values, vectors = np.linalg.eigh(matrix := matrix / scale / scale[:, None])
+    inverse = (vectors / values) @ vectors.T
+    table: Table = {"term": [], "df": [], "gvif": []}
+    for place, term in enumerate(model.terms):
+        if term.variables:
+            own = np.ix_(*[terms[chosen] == place] * 2)
+            is_known = chosen[terms == place].all() and values.min(initial=1) > 1e-14
+            logs = [np.linalg.slogdet(m[own])[1] if is_known else np.nan for m in (matrix, inverse)]
+            table["term"].append(term.name(model.variables))
+            table["df"].append(int((~result.estimate.aliased[terms == place]).sum()))
+            table["gvif"].append(float(np.exp(sum(logs))))
+    return table

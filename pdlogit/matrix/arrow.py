@@ -1,0 +1,160 @@
+"""Symmetric matrices shaped like an arrow, as X'WX is when it has a large factor.
+
+The factor's part is block diagonal, so it is eliminated level by level, and only the small core
+is ever factorised.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from pdlogit.arrays import Array
+
+SINGULAR = 1e-13  # Pivots below this share of their column are rounding error.
+_SAFE = 1e-4  # Above it, the order of the columns does not matter.
+
+
+@dataclass(eq=False)
+class Arrow:
+    core: Array  # Rest by rest.
+    rest: Array  # The coefficients that the core is about.
+    blocks: Any = None  # Levels by K by K, for K linear predictors. None without a large factor.
+    border: Any = None  # Levels by K by rest.
+    local: Any = None  # Levels by K: the coefficients that the blocks are about.
+
+    @property
+    def size(self) -> int:
+        return len(self.rest) + (0 if self.blocks is None else self.local.size)
+
+    def diagonal(self) -> Array:
+        diagonal = np.empty(self.size)
+        diagonal[self.rest] = self.core.diagonal()
+        if self.blocks is not None:
+            diagonal[self.local] = self.blocks.diagonal(axis1=1, axis2=2)
+        return diagonal
+
+    def times(self, vectors: Array) -> Array:
+        """The product with a matrix that has a row for each coefficient."""
+        result, rest = np.empty(vectors.shape), vectors[self.rest]
+        result[self.rest] = self.core @ rest
+        if self.blocks is not None:
+            local = vectors[self.local]
+            result[self.rest] += np.tensordot(self.border, local, ((0, 1), (0, 1)))
+            result[self.local] = self.blocks @ local + np.tensordot(self.border, rest, 1)
+        return result
+
+
+class Cholesky:
+    """An arrow matrix, factorised. Held and dependent coefficients get no step."""
+
+    def __init__(self, arrow: Arrow, held: Array | None, tolerance: float = SINGULAR) -> None:
+        self.size, self.local = arrow.size, arrow.local
+        core, rest, border = arrow.core, arrow.rest, arrow.border
+        if held is not None and not (free := ~held[rest]).all():
+            core, rest = core[np.ix_(free, free)], rest[free]
+            border = None if border is None else border[..., free]
+        diagonal = core.diagonal()
+        self.local_log_determinant = 0.0
+        self.flat: Any = ()  # The levels in which a direction has no curvature, and the directions.
+        if self.local is not None:
+            self.roots = self._inverse_roots(arrow.blocks, held, tolerance)
+            border = self._by_level(self.roots.swapaxes(1, 2), border).reshape(self.local.size, -1)
+            core = core - border.T @ border
+        self.upper: Array
+        self.upper, failed = lapack.dpotrf(core) if len(rest) else (core, 0)
+        #: The least share of a column that those before it leave unexplained.
+        self.weakest = min((self.upper.diagonal() ** 2 / diagonal).tolist(), default=1.0)
+        self.kept, self.dependent, self.overlap, self.border = rest, rest[:0], core[:, :0], border
+        if failed or not self.weakest > max(tolerance, _SAFE):
+            self._pivot(core, np.sqrt(abs(diagonal)) + (diagonal == 0), tolerance)
+
+    def _pivot(self, core: Array, scale: Array, tolerance: float) -> None:
+        """Take the strongest columns first, which reveals the rank."""
+        upper, order, rank, _ = lapack.dpstrf(core / scale / scale[:, None], tolerance)
+        order, rank = order - 1, rank if upper[0, 0] > tolerance**0.5 else 0
+        self.weakest = float(upper[rank - 1, rank - 1]) ** 2 if rank else 1.0
+        self.kept, self.dependent = self.kept[order[:rank]], self.kept[order[rank:]]
+        upper = np.triu(upper[:rank]) * scale[order]
+        self.upper, self.overlap = upper[:, :rank], upper[:, rank:]
+        self.border = None if self.border is None else self.border.take(order, 1)
+
+    @property
+    def is_full_rank(self) -> bool:
+        return not len(self.dependent) and not (self.flat and len(self.flat[0]))
+
+    @staticmethod
+    def _by_level(matrices: Array, vectors: Array) -> Array:
+        return np.asarray(matrices * vectors if matrices.shape[1] == 1 else matrices @ vectors)
+
+    def _inverse_roots(self, blocks: Array, held: Array | None, tolerance: float) -> Array:
+        """For each level R, where R R' is the pseudo-inverse of its block."""
+        free = np.ones(self.local.shape, bool) if held is None else ~held[self.local]
+        diagonal = blocks.diagonal(axis1=1, axis2=2)
+        scale = np.where(free, np.where(diagonal > 0, diagonal, 1) ** -0.5, 0)
+        unit = blocks * scale[:, None] * scale[..., None] + ~free[:, None] * np.eye(free.shape[1])
+        if free.shape[1] == 1:
+            values, vectors = unit[:, 0], np.ones_like(unit)
+        else:
+            values, vectors = np.linalg.eigh(unit)
+        vectors, curved = vectors * scale[..., None], values > tolerance
+        levels, which = np.nonzero(~curved)
+        self.flat = levels, vectors[levels, :, which]
+        self.local_log_determinant = float(
+            np.log(values[curved]).sum() - 2 * np.log(scale[free]).sum()
+        )
+        return np.asarray(vectors * np.where(curved, abs(values) ** -0.5, 0)[:, None])
+
+    def solve(self, right: Array) -> Array:
+        """The inverse times a vector, or times a matrix with a row for each coefficient."""
+        result, rest = np.zeros(right.shape), right[self.kept]
+        if self.local is not None:
+            border, shape = self.border[:, : len(self.kept)], (*self.local.shape, -1)
+            local = self._by_level(self.roots.swapaxes(1, 2), right[self.local].reshape(shape))
+            local = local.reshape(self.local.size, *right.shape[1:])
+            rest = rest - border.T @ local
+        if len(rest):
+            result[self.kept] = rest = lapack.dpotrs(self.upper, rest)[0]
+        if self.local is not None:
+            result[self.local.ravel()] = self._lift(local - border @ rest)
+        return result
+
+    def _lift(self, local: Array) -> Array:
+        by_level = local.reshape(*self.local.shape, local.size // self.local.size)
+        return self._by_level(self.roots, by_level).reshape(local.shape)
+
+    def _extended(self, rest: Array) -> Array:
+        """Complete vectors over the core, in pivot order, by their best fit in each level."""
+        result = np.zeros((self.size, rest.shape[1]))
+        result[
+            self.kept if len(rest) == len(self.kept) else np.append(self.kept, self.dependent)
+        ] = rest
+        if self.local is not None:
+            result[self.local.ravel()] = self._lift(self.border[:, : len(rest)] @ -rest)
+        return result
+
+    def inverse_factor(self) -> Array:
+        """F, where the inverse is F F' plus R R' in the block of each level."""
+        if not len(self.kept):
+            return np.zeros((self.size, 0))
+        return self._extended(lapack.dtrtri(self.upper)[0])
+
+    def residuals(self) -> Array:
+        """A row for each dependent column: itself, less its best fit by the kept ones."""
+        fit = self.overlap
+        if fit.size:
+            fit = solve_triangular(self.upper, fit, check_finite=False)
+        return self._extended(np.vstack([-fit, np.eye(len(self.dependent))])).T
+
+    def null_space(self) -> Array:
+        levels, directions = self.flat or ((), ())
+        within_levels = np.zeros((len(levels), self.size))
+        if len(levels):
+            np.put_along_axis(within_levels, self.local[levels], directions, axis=1)
+        return np.vstack([self.residuals(), within_levels])
+
+    def log_determinant(self) -> float:
+        return self.local_log_determinant + 2 * float(np.log(self.upper.diagonal()).sum())

@@ -1,0 +1,219 @@
+"""Finding aliased columns, and a basis for the others in which the normal equations are safe."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
+from pdlogit.matrix.arrow import Arrow, Cholesky
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.data import Data
+from pdlogit.matrix.design import Design, Layer
+from pdlogit.matrix.layout import Layout
+from pdlogit.messages import shown
+
+WEAK = 1e-6  # A column with a smaller share of its own costs the normal equations six digits.
+_ROUNDING = 1e-14  # Of a stored value, with room for the arithmetic that made it.
+_NEGLIGIBLE = 1e-12  # Of a column's variation.
+_EXTREME = 1e100
+_NEAR_ZERO = 4  # Columns within so many spreads of zero gain nothing from centring.
+_ROUNDS = 6  # Each gains three digits or more.
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    design: Design
+    spread: Array  # The typical size of each column's entries.
+    aliased: Array  # For each of the formula's columns.
+    #: A random mix of the dependencies, in the formula's columns. Estimable rows are blind to it.
+    probe: Array | None = None
+    #: Each column's root mean square, which an outlier does move. Set only where one does.
+    reach: Array | None = None
+
+    @cached_property
+    def resolution(self) -> float:
+        """A smaller gap between rows, in units of the columns' spread, may be rounding.
+
+        A residual is a small difference of large numbers, and so has fewer good digits.
+        """
+        size, design = self.design.layout.size, replace(self.design, centre=None)
+        mixes = design.to_user(np.eye(design.size - size, design.size, size))
+        cancelled = abs(mixes) @ self.spread[:size] / self.spread[size:]
+        return min(max(1e-9, _ROUNDING * cancelled.max(initial=0)), 1e-4)
+
+    @property
+    def held(self) -> Array:
+        """The columns whose coefficient stays at zero."""
+        if not self.design.layers:
+            return self.aliased
+        held = np.append(self.aliased, np.zeros(self.design.size - len(self.aliased), bool))
+        for layer in self.design.layers:
+            held[layer.replaced] = True
+        return held
+
+
+def _prior(block: Block) -> Array | None:
+    return block.w
+
+
+@lru_cache(maxsize=16)
+def noise(size: int) -> Array:
+    """Fixed numbers of order one, no mix of which cancels except by remote chance."""
+    numbers = np.random.default_rng(size).uniform(1, 2, size) * (-1) ** np.arange(size)
+    numbers.flags.writeable = False
+    return numbers
+
+
+def find_basis(layout: Layout, data: Data) -> Basis:
+    design = Design(layout)
+    median, spread = _measure(design, data, centred=layout.intercept)
+    shift = np.zeros(layout.size)
+    shift[layout.dense_columns] = abs(median) / spread[layout.dense_columns]
+    if (farthest := shift.max(initial=0)) > _NEAR_ZERO:
+        design = Design(layout, median)
+    basis = Basis(design, spread, np.zeros(layout.size, bool))
+    # Far from zero, a column's rounding can pass for variation of its own.
+    has_constant = _ROUNDING * farthest > 1
+    rounding = _ROUNDING * (shift[_ROUNDING * shift <= 1].max() if has_constant else farthest)
+    tolerance = min(max(WEAK, (10 * rounding) ** 2), 1e-2)
+    for pilot in data.pilots(design)[::-1] if not has_constant else ():
+        # Columns that are independent in some of the rows are independent in all of them.
+        sampled = Cholesky(gram := pilot.gram(design, _prior), None, tolerance)
+        has_all_cells = not layout.absorbed or len(layout.absorbed.factors) == 1
+        if has_all_cells and not len(sampled.dependent):
+            return _with_reach(basis, gram)
+    gram = data.gram(design, _prior)
+    cholesky = Cholesky(gram, None, tolerance)
+    if cholesky.is_full_rank and not has_constant:
+        return _with_reach(basis, gram)
+
+    norms = np.sqrt(gram.diagonal())
+    level = shift * spread * norms[0]  # The norm of what centring took away.
+    empty = norms <= _ROUNDING * level
+    floor = _NEGLIGIBLE * norms + _ROUNDING * level
+    null = _dependencies(replace(basis, aliased=empty), data, gram, floor, tolerance)
+    aliased = empty.copy()
+    aliased[_last_columns(null * norms, min(max(1e-7, rounding), 1e-2))] = True
+    if aliased.any():
+        probe = noise(len(null)) @ (null / abs(null * spread).max(axis=1, keepdims=True))
+        probe[empty] = noise(int(empty.sum())) / np.maximum(spread, 1e-3 * shift * spread)[empty]
+        basis = replace(basis, aliased=aliased, probe=design.to_user(probe))
+    return conditioned(_with_reach(basis, gram), data, _prior, gram)
+
+
+def _with_reach(basis: Basis, gram: Arrow) -> Basis:
+    squares = gram.diagonal()
+    reach = np.sqrt(squares / squares[:1])
+    has_outlier = basis.design.layout.intercept and (reach > 1e3 * basis.spread).any()
+    return replace(basis, reach=reach) if has_outlier else basis
+
+
+def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
+    """The median of each dense column, and the typical size of every column, blind to outliers."""
+    block = Block(design, data.glimpse(design))
+    ordered = np.sort(block.dense.matrix, axis=1)
+    tenth = block.size // 10
+    median = ordered[:, block.size // 2] * centred
+    median[:1] *= not design.layout.intercept
+    typical = np.maximum(ordered[:, -1 - tenth] - median, median - ordered[:, tenth])
+    if (flat := typical <= _ROUNDING * abs(median)).any():  # Mostly one value: go by the extremes.
+        typical[flat] = np.maximum(ordered[:, -1] - median, median - ordered[:, 0])[flat]
+        flat = typical <= _ROUNDING * abs(median)
+    if flat.any():
+        reach = data.total(
+            design,
+            lambda b: abs(b.dense.matrix - median[:, None]).max(axis=1, initial=0),
+            0,
+            np.maximum,
+        )
+        typical[flat] = reach[flat]
+    spread = np.ones(design.size)
+    spread[design.dense_columns] = typical
+    for piece, value in zip(design.layout.coded, block.values):
+        if value is not None and value.any():
+            spread[piece.columns] = np.median(abs(value[value != 0].astype(np.float64)))
+    # Round numbers subtract exactly, and a saved fit then holds no row's value.
+    spread = np.ldexp(0.5, np.frexp(spread + (spread == 0))[1])
+    grain = spread[design.dense_columns] / 16
+    median = np.where(typical > 0, np.rint(median / grain) * grain, median)
+    if (
+        not design.layers
+        and not 1 / _EXTREME < spread.min(initial=1) <= spread.max(initial=1) < _EXTREME
+    ):
+        layout, column = design.layout, int(abs(np.log(spread)).argmax())
+        term = next(term for term, span in zip(layout.terms, layout.spans) if column in span)
+        raise GlmError(
+            f"The values of {shown(term.name(layout.variables))} vary by about "
+            f"{spread[column]:.0e}, outside the limits of 1e-100 and 1e+100. Change their units."
+        )
+    return median, spread
+
+
+def _dependencies(basis: Basis, data: Data, gram: Arrow, floor: Array, tolerance: float) -> Array:
+    """Mixes of the centred columns that come to nothing, judged by their residuals in the rows.
+
+    X'X cannot tell a residual of 1e-8 from none. One that proves real becomes a column, and the
+    search goes on among what is left.
+    """
+    plain, design, held = basis.design, basis.design, basis.held
+    found = [np.empty((0, plain.size))]
+    for _ in range(_ROUNDS):
+        cholesky = Cholesky(gram, held, tolerance)
+        mixes = cholesky.residuals()
+        centred = replace(design, centre=None).to_user(mixes)
+        allowed = abs(centred) @ floor
+        null = _vanish(mixes / allowed[:, None], design, data)
+        found.append(centred[null][np.argsort(cholesky.dependent[null])])
+        if null.all():
+            break
+        held = np.append(held, np.zeros((~null).sum(), bool))
+        held[cholesky.dependent] = True
+        layer = Layer(cholesky.dependent[~null], mixes[~null])
+        design = replace(design, layers=(*design.layers, layer))
+        gram = data.gram(design, _prior)
+    return np.vstack(found)
+
+
+def _vanish(mixes: Array, design: Design, data: Data) -> Array:
+    """Which mixes of the columns have a norm below 1. Usually all do, and one trial shows it."""
+
+    def norms(vectors: Array) -> Array:
+        return np.sqrt(data.total(design, lambda b: b.total(b.times(vectors) ** 2), len(vectors)))
+
+    if not len(mixes) or (len(mixes) > 8 and norms(noise(len(mixes))[None] @ mixes) < 1):
+        return np.ones(len(mixes), bool)
+    return norms(mixes) < 1
+
+
+def _last_columns(null: Array, tolerance: float) -> list[int]:
+    """The columns that earlier ones determine: the last of each dependency, once eliminated."""
+    columns = []
+    for place, mix in enumerate(null):
+        sizes = abs(mix) / abs(mix).max()
+        column = int(np.flatnonzero(sizes > tolerance)[-1])
+        later, parts = place + 1 + np.flatnonzero(null[place + 1 :, column]), np.flatnonzero(mix)
+        null[np.ix_(later, parts)] -= np.outer(null[later, column] / mix[column], mix[parts])
+        null[later, column] = 0
+        columns.append(column)
+    return columns
+
+
+def conditioned(
+    basis: Basis, data: Data, weight: Callable[[Block], Array | None], gram: Arrow | None = None
+) -> Basis:
+    """Replace each column that is weak under these weights by its residual on the others."""
+    before = basis
+    for _ in range(_ROUNDS):
+        cholesky = Cholesky(gram or data.gram(basis.design, weight), basis.held, WEAK)
+        if not len(cholesky.dependent):
+            break
+        layers = (*basis.design.layers, Layer(cholesky.dependent, cholesky.residuals()))
+        basis, gram = replace(basis, design=replace(basis.design, layers=layers)), None
+    if basis is before:
+        return basis
+    return replace(basis, spread=_measure(basis.design, data, centred=False)[1], reach=None)

@@ -1,0 +1,114 @@
+"""A block of rows of the model matrix, small enough for the cache: X b, X'v and X'WX."""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pdlogit.arrays import Array
+from pdlogit.matrix.dense import Dense, dense_part
+from pdlogit.matrix.design import Design, dense
+from pdlogit.matrix.rows import Rows
+
+SPARSE_CELLS = 1 << 20  # A larger table of two factors is mostly empty within one block.
+
+
+class Block:
+    def __init__(self, design: Design, rows: Rows) -> None:
+        self.design, self.rows, self.size = design, rows, rows.size
+        layout, columns = design.layout, rows.columns
+        self.codes = [piece.codes(columns) for piece in layout.coded]
+        self.values = [piece.value(columns) for piece in layout.coded]
+        self.dense, row = dense_part(design, rows), len(layout.dense_columns)
+        for layer in design.layers:
+            self.dense.matrix[row : row + len(layer.mix)] = self._times(layer.mix, row)
+            row += len(layer.mix)
+        self._by_row: Array | None = None
+        self.y: Any = rows.y
+        self.w = rows.total_weight()
+
+    def minus(self, other: Block) -> Block:
+        """The change in the matrix from a block that has the same levels in each row."""
+        change = copy(self)
+        change.dense, change._by_row = Dense(self.dense.matrix - other.dense.matrix), None
+        pairs = zip(self.values, other.values)
+        change.values = [
+            np.zeros(self.size) if a is None or b is None else a - 1.0 * b for a, b in pairs
+        ]
+        return change
+
+    def weighted(self, values: Array) -> Array:
+        return values if self.w is None else values * self.w
+
+    def total(self, values: Array) -> Any:
+        """The weighted sum over the rows."""
+        return values.sum(axis=-1) if self.w is None else np.dot(values, self.w)
+
+    def times(self, coef: Array) -> Array:
+        """X b, for each b along the last axis of `coef`."""
+        return self._times(coef, None)
+
+    def _times(self, coef: Array, filled: int | None) -> Array:
+        total = self.dense.times(coef.take(self.design.dense_columns[:filled], -1))
+        for piece, codes, value in zip(self.design.layout.coded, self.codes, self.values):
+            effect = piece.unfold(coef).take(codes, axis=-1, mode="wrap")
+            total += effect if value is None else effect * value
+        return total
+
+    def pull(self, v: Array) -> Array:
+        """X'v, for one vector or for each row of a matrix."""
+        result = np.empty((*v.shape[:-1], self.design.size))
+        result[..., self.design.dense_columns] = self.dense.pull(v)
+        for piece, codes, value in zip(self.design.layout.coded, self.codes, self.values):
+            for out, vector in zip(np.atleast_2d(result), np.atleast_2d(v)):
+                sums = np.bincount(codes, vector if value is None else vector * value, piece.cells)
+                out[piece.columns] = piece.fold(sums)
+        return result
+
+    def gram(self, weight: Array | None) -> list[Any]:
+        """The sums that X'WX is made of. `Design.assemble` puts them in place."""
+        weight = np.ones(self.size) if weight is None else weight
+        if weight.min(initial=0) >= 0:  # BLAS halves the work of a matrix times itself.
+            scaled = self.dense.scaled(np.sqrt(weight))
+            sums: list[Any] = [np.dot(scaled, scaled.T)]
+        elif weight.max() <= 0:
+            return [-part for part in self.gram(-weight)]
+        else:
+            sums = [self.dense.pull(self.dense.scaled(weight))]
+        pieces = list(zip(self.design.layout.coded, self.codes, self.values))
+        for i, (piece, codes, value) in enumerate(pieces):
+            own = weight if value is None else weight * value
+            sums.append(np.bincount(codes, own if value is None else own * value, piece.cells))
+            sums.append(self.by_code(codes, piece.cells, own))
+            for other, other_codes, other_value in pieces[i + 1 :]:
+                both = own if other_value is None else own * other_value
+                sums.append(table(codes, other_codes, (piece.cells, other.cells), both))
+        return sums
+
+    def by_code(self, codes: Array, cells: int, weight: Array) -> Array:
+        """The weighted sums of the dense columns within each code."""
+        if self._by_row is None:
+            self._by_row = self.dense.by_row()
+        picker = sparse.csc_array((weight, codes, np.arange(self.size + 1)), (cells, self.size))
+        return np.asarray(picker @ self._by_row)
+
+    def by_group(self, groups: Array, count: int, v: Array) -> tuple[Array, Any]:
+        """X'v within each group: for the columns `design.rest`, and sparse for `design.local`."""
+        rest, local = [self.by_code(groups, count, v)], None
+        for piece, codes, value in zip(self.design.layout.coded, self.codes, self.values):
+            weight, shape = v if value is None else v * value, (piece.cells, count)
+            if piece is self.design.layout.absorbed:
+                local = piece.fold(sparse.csr_array((weight, (codes, groups)), shape)).T
+            else:
+                rest.append(dense(piece.fold(table(codes, groups, shape, weight))).T)
+        return np.hstack(rest), local
+
+
+def table(down: Array, across: Array, shape: tuple[int, int], weight: Array) -> Any:
+    """The weights summed in the cells of a two-way table."""
+    if shape[0] * shape[1] > SPARSE_CELLS:
+        return sparse.csr_array((weight, (down, across)), shape)
+    return np.bincount(down * shape[1] + across, weight, shape[0] * shape[1]).reshape(shape)

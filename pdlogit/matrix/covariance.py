@@ -1,0 +1,97 @@
+"""A covariance matrix in factored form, so that a large factor never needs levels by levels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pdlogit.arrays import Array
+from pdlogit.matrix.arrow import Cholesky
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.predictors import Predictor
+
+
+def by_level(blocks: Array, local: Array, size: int) -> Any:
+    """Sparse, with a row for each coefficient, and each level's block in its own columns."""
+    rows = np.broadcast_to(local[..., None], blocks.shape)
+    columns = np.broadcast_to(np.arange(local.size).reshape(len(local), 1, -1), blocks.shape)
+    return sparse.csr_array((blocks.ravel(), (rows.ravel(), columns.ravel())), (size, local.size))
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    """factor @ core @ factor' + local @ local'."""
+
+    factor: Array
+    core: Array | None = None  # None is the identity.
+    local: Any = None  # Sparse, and filled only in the rows of the absorbed factor.
+    _cache: list[Array] = field(default_factory=list, init=False, repr=False)
+
+    @classmethod
+    def inverse_of(cls, cholesky: Cholesky) -> Covariance:
+        if cholesky.local is None:
+            return cls(cholesky.inverse_factor())
+        local = by_level(cholesky.roots, cholesky.local, cholesky.size)
+        return cls(cholesky.inverse_factor(), None, local)
+
+    def scaled(self, by: float) -> Covariance:
+        root = np.sqrt(by)
+        return Covariance(
+            self.factor * root, self.core, None if self.local is None else self.local * root
+        )
+
+    def to_user(self, predictor: Predictor) -> Covariance:
+        """In the reported coefficients. The absorbed factor's own are only moved, never mixed."""
+        local = None if self.local is None else self.local[predictor.positions]
+        return Covariance(predictor.to_user(self.factor.T).T, self.core, local)
+
+    def mapped(self, function: Callable[[Any], Any]) -> Covariance:
+        """The covariance of linear forms. `function` applies them to a dense or sparse matrix."""
+        local = None if self.local is None else sparse.csr_array(function(self.local))
+        return Covariance(function(self.factor), self.core, local)
+
+    @property
+    def _right(self) -> Array:
+        return self.factor if self.core is None else self.factor @ self.core
+
+    def variances(self) -> Array:
+        variances = (self.factor * self._right).sum(axis=1)
+        if self.local is not None:
+            variances += self.local.power(2).sum(axis=1)
+        return np.asarray(np.maximum(variances, 0))
+
+    def matrix(self) -> Array:
+        matrix = self.factor @ self._right.T
+        return np.asarray(
+            matrix if self.local is None else matrix + (self.local @ self.local.T).toarray()
+        )
+
+    def _level_blocks(self, predictor: Predictor) -> Array:
+        """What `local` adds in each cell of the absorbed factor: outputs by outputs by cells."""
+        if not self._cache:
+            absorbed: Any = predictor.design.layout.absorbed
+            rows = [self.local[column] for column in predictor.local.T]
+            blocks = np.zeros((len(rows), len(rows), absorbed.cells))
+            blocks[..., absorbed.picks] = [[(a * b).sum(axis=1) for a in rows] for b in rows]
+            self._cache.append(blocks)
+        return self._cache[0]
+
+    def of_rows(self, predictor: Predictor, block: Block, slopes: Array | None = None) -> Array:
+        """The variance of each row's linear predictor, or of forms in them: `slopes` by rows."""
+        parts = predictor.eta(block, self.factor.T)
+        if slopes is not None:
+            shape = predictor.width, block.size
+            parts = np.einsum("fkn,jkn->fjn", parts.reshape(len(parts), *shape), slopes)
+        mixed = parts if self.core is None else np.tensordot(self.core, parts, 1)
+        variances = np.einsum("f...,f...->...", parts, mixed)
+        if self.local is not None:
+            blocks = self._level_blocks(predictor).take(block.codes[0], axis=2)
+            if slopes is None:
+                return np.asarray(variances + blocks[0, 0])
+            along = np.stack([predictor.split(slope)[0] for slope in slopes])
+            variances += np.einsum("jan,abn,jbn->jn", along, blocks, along)
+        return np.asarray(variances)

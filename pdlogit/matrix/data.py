@@ -1,0 +1,109 @@
+"""Sums over blocks of rows. Threads and partitions are only ways of adding them up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeVar
+
+from pdlogit.arrays import Array
+from pdlogit.matrix.arrow import Arrow
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.dense import InPlace
+from pdlogit.matrix.design import Design
+from pdlogit.matrix.rows import Rows
+from pdlogit.runtime.parts import Parts, Whole, add
+from pdlogit.runtime.progress import advance
+from pdlogit.runtime.threads import spread
+
+R = TypeVar("R")
+
+BLOCK_CELLS = 1 << 21  # Numbers in the dense part of a block.
+BLOCK_ROWS = 80_000
+PILOT_FROM = 40_000  # Rows from which a fit to a sample is worth having as a start.
+PILOT_SHARE = 1 / 8
+PILOT_CELLS, PILOT_ROWS = 6_000_000, 400_000
+
+
+def pilot_share(rows: int, width: int) -> float:
+    """The share of so many rows, of so many numbers each, that a pilot takes."""
+    return min(PILOT_SHARE, min(PILOT_CELLS / (width + 4), PILOT_ROWS) / rows)
+
+
+def each_block(
+    rows: Rows, design: Design, function: Callable[[Block], R], width: int = 0
+) -> Iterator[R]:
+    """`function` of each block, in order. It may make `width` numbers for each row."""
+    if (cache := rows.cache) is None or cache[0] is not design:
+        cache = rows.cache = design, {}
+    kept, width = cache[1], width + len(design.dense_columns) + 1
+    cells = max((piece.cells for piece in design.layout.coded), default=0)
+    # A block should outweigh the tables that it fills.
+    step = max(min(BLOCK_CELLS // width, BLOCK_ROWS), min(2 * cells, 2 * BLOCK_CELLS // width), 512)
+    if rows.size > step:
+        step = -(-rows.size // (2 * -(-rows.size // (2 * step))))  # An even number of equal blocks.
+
+    def apply(start: int) -> R:
+        span = start, min(start + step, rows.size)
+        block = kept.get(span) or Block(design, rows.part(*span))
+        is_view = isinstance(block.dense, InPlace) and not block.codes and rows.index is None
+        if rows.size <= step or is_view:
+            kept[span] = block
+        return function(block)
+
+    return iter([apply(0)]) if rows.size <= step else spread(apply, range(0, rows.size, step))
+
+
+@dataclass(eq=False)
+class Data:
+    parts: Parts[Rows]
+    size: int
+    sampled: Data | None = None  # The pilot, once it has been drawn.
+
+    @classmethod
+    def of(cls, rows: Rows) -> Data:
+        return cls(Whole(rows), rows.size)
+
+    def total(
+        self,
+        design: Design,
+        function: Callable[[Block], R],
+        width: int = 0,
+        combine: Callable[[Any, Any], Any] = add,
+    ) -> R:
+        """One pass over the rows."""
+        advance("passes")
+        return self.parts.reduce(
+            lambda rows: reduce(combine, each_block(rows, design, function, width)), combine
+        )
+
+    def gram(self, design: Design, weight: Callable[[Block], Array | None]) -> Arrow:
+        return design.assemble(self.total(design, lambda block: block.gram(weight(block))))
+
+    def sample(self, share: float) -> Data:
+        return Data.of(self.parts.reduce(lambda rows: rows.thinned(share), Rows.joined))
+
+    def pilot(self, design: Design) -> Data | None:
+        """An even sample, if there are rows enough for a fit to one to be a good start."""
+        if self.size < max(PILOT_FROM, 200 * len(design.rest), 20 * len(design.local)):
+            return None
+        if self.sampled is None:
+            width = len(design.layout.variables) + len(design.dense_columns) // 4
+            self.sampled = self.sample(pilot_share(self.size, width))
+        return self.sampled
+
+    def pilots(self, design: Design) -> list[Data]:
+        """The pilot, its own pilot, and so on."""
+        return [] if (pilot := self.pilot(design)) is None else [pilot, *pilot.pilots(design)]
+
+    def glimpse(self, design: Design) -> Rows:
+        """A thousand rows or so, from all over the data."""
+        if (pilot := self.pilot(design)) is not None:
+            return pilot.glimpse(design)
+        if self.size <= 1024 and self.parts.in_memory:
+            return self.parts.whole("").part(0, self.size)
+        return self.sample(min(1024 / self.size, 1)).parts.whole("")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"sampled": None}

@@ -1,0 +1,272 @@
+"""How one vector of coefficients makes a family's linear predictors from the model matrix.
+
+Each class gives the predictors of a block, and pulls their scores and weights back to a gradient
+and an information matrix. Leading axes of `coef` carry through.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from pdlogit.arrays import Array
+from pdlogit.matrix.arrow import Arrow
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.design import Design
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """One linear predictor, X b."""
+
+    design: Design
+
+    @property
+    def outputs(self) -> int:
+        """How many times the coefficients run through the model matrix."""
+        return 1
+
+    @property
+    def width(self) -> int:
+        """How many linear predictors a row has."""
+        return 1
+
+    @cached_property
+    def local(self) -> Array:
+        """The coefficients of the absorbed factor: levels by outputs."""
+        return np.add.outer(self.design.local, np.arange(self.outputs) * self.design.size)
+
+    def eta(self, block: Block, coef: Array) -> Array:
+        return block.times(coef)
+
+    def linear(self, block: Block, coef: Array) -> Array:
+        """What users know as the linear predictor."""
+        return self.eta(block, coef)
+
+    def shifted(self, eta: Array, offset: Array) -> Array:
+        return np.asarray(eta + offset)
+
+    def pull(self, block: Block, score: Array) -> Array:
+        return block.pull(score)
+
+    def split(self, score: Array) -> tuple[Array, Array]:
+        """The scores that multiply a row of X, and those of any further coefficients."""
+        return score[None], score[None][:0]
+
+    def gram(self, block: Block, weight: Array) -> Any:
+        return block.gram(weight)
+
+    def assemble(self, sums: Any) -> Arrow:
+        return self.design.assemble(sums)
+
+    def outer(self, score: Array) -> Array:
+        """The weights whose information is the sum of the squared gradients of the rows."""
+        return score * score
+
+    def row_weight(self, weight: Array) -> Array:
+        """One number for each row, that says how much it weighs in the information."""
+        return weight
+
+    def per_coefficient(self, per_column: Array, further: Any) -> Array:
+        """Spread a value for each column over the solver's coefficients."""
+        return per_column
+
+    def held(self, held: Array) -> Array:
+        return self.per_coefficient(held, False)
+
+    def reported(self, per_column: Array, further: Any) -> Array:
+        """Spread a value for each of the formula's columns over the reported coefficients."""
+        return self.per_coefficient(per_column, further)
+
+    def constant(self, ones: Array, eta: Any) -> Array:
+        """The coefficients that make every row's predictors `eta`, given those that make 1."""
+        return np.asarray(ones * eta)
+
+    def to_user(self, coef: Array) -> Array:
+        return self.design.to_user(coef)
+
+    def from_user(self, coef: Array) -> Array:
+        return self.design.from_user(coef)
+
+    def form(self, reported: int) -> Array:
+        """A reported coefficient as a linear form in the solver's."""
+        dense = self.per_coefficient(
+            np.isin(np.arange(self.design.size), self.design.dense_columns), True
+        )
+        units = np.zeros((int(dense.sum()), len(dense)))
+        units[np.arange(len(units)), np.flatnonzero(dense)] = 1
+        form = np.zeros(len(dense))
+        form[self.positions[reported]] = 1  # Only dense columns are ever mixed into others.
+        form[dense] = self.to_user(units)[:, reported]
+        return form
+
+    @cached_property
+    def positions(self) -> Array:
+        """For each reported coefficient, the solver's coefficient of the same column."""
+        own = self.per_coefficient(np.arange(self.design.size) < self.design.layout.size, True)
+        return np.flatnonzero(own)[-len(self.reported(np.zeros(self.design.layout.size), 0)) :]
+
+
+@dataclass(frozen=True, eq=False)
+class PerOutcome(Predictor):
+    """X b for each outcome, and zero for the baseline. Weights are K by K by rows."""
+
+    outcomes: int = 2
+    baseline: int = 0
+
+    @property
+    def outputs(self) -> int:
+        return self.outcomes - 1
+
+    @property
+    def width(self) -> int:
+        return self.outcomes
+
+    @property
+    def others(self) -> list[int]:
+        return [outcome for outcome in range(self.outcomes) if outcome != self.baseline]
+
+    def _each(self, function: Any, coef: Array) -> Array:
+        result = function(
+            coef.reshape(*coef.shape[:-1], self.outputs, coef.shape[-1] // self.outputs)
+        )
+        return np.asarray(result.reshape(*coef.shape[:-1], self.outputs * result.shape[-1]))
+
+    def eta(self, block: Block, coef: Array) -> Array:
+        stacked = np.zeros((*coef.shape[:-1], self.outcomes, self.design.size))
+        stacked[..., self.others, :] = coef.reshape(
+            *coef.shape[:-1], self.outputs, self.design.size
+        )
+        return block.times(stacked)
+
+    def pull(self, block: Block, score: Array) -> Array:
+        return block.pull(score[self.others]).ravel()
+
+    def split(self, score: Array) -> tuple[Array, Array]:
+        return score[self.others], score[:0]
+
+    def gram(self, block: Block, weight: Array) -> Any:
+        return [block.gram(weight[j, k]) for j, k in combinations_with_replacement(self.others, 2)]
+
+    def assemble(self, sums: Any) -> Arrow:
+        design, count = self.design, self.outputs
+        levels, rest = len(design.local), len(design.rest)
+        core = np.empty((count, rest, count, rest))
+        blocks, border = np.empty((levels, count, count)), np.empty((levels, count, count, rest))
+        for (j, k), pair in zip(combinations_with_replacement(range(count), 2), sums):
+            part = design.assemble(pair)
+            core[j, :, k] = core[k, :, j] = part.core
+            if levels:
+                blocks[:, j, k] = blocks[:, k, j] = part.blocks[:, 0, 0]
+                border[:, j, k] = border[:, k, j] = part.border[:, 0]
+        starts = np.arange(count) * design.size
+        arrow = Arrow(
+            core.reshape(count * rest, count * rest), np.add.outer(starts, design.rest).ravel()
+        )
+        if levels:
+            arrow.blocks, arrow.border = blocks, border.reshape(levels, count, count * rest)
+            arrow.local = self.local
+        return arrow
+
+    def outer(self, score: Array) -> Array:
+        return np.asarray(score * score[:, None])
+
+    def row_weight(self, weight: Array) -> Array:
+        return np.asarray(weight.trace())
+
+    def per_coefficient(self, per_column: Array, further: Any) -> Array:
+        return np.tile(per_column, self.outputs)
+
+    def constant(self, ones: Array, eta: Any) -> Array:
+        return np.outer(eta[self.others] - eta[self.baseline], ones).ravel()
+
+    def to_user(self, coef: Array) -> Array:
+        return self._each(self.design.to_user, coef)
+
+    def from_user(self, coef: Array) -> Array:
+        return self._each(self.design.from_user, coef)
+
+
+@dataclass(frozen=True, eq=False)
+class Cumulative(Predictor):
+    """A cutpoint less X b, for each cutpoint. Weights are a diagonal and the one above it.
+
+    The solver keeps the intercept and holds the first cutpoint at zero, so that the design may
+    centre its columns. Users see the cutpoints and no intercept.
+    """
+
+    cutpoints: int = 1
+
+    @property
+    def width(self) -> int:
+        return self.cutpoints
+
+    def eta(self, block: Block, coef: Array) -> Array:
+        size = self.design.size
+        return np.asarray(coef[..., size:, None] - block.times(coef[..., :size])[..., None, :])
+
+    def linear(self, block: Block, coef: Array) -> Array:
+        slopes = coef[: self.design.size]
+        return np.asarray(block.times(slopes) - self.design.to_user(slopes)[0])
+
+    def shifted(self, eta: Array, offset: Array) -> Array:
+        return np.asarray(eta - offset)
+
+    def pull(self, block: Block, score: Array) -> Array:
+        return np.concatenate([block.pull(-score.sum(axis=0)), score.sum(axis=1)])
+
+    def split(self, score: Array) -> tuple[Array, Array]:
+        return -score.sum(axis=0)[None], score
+
+    def _row_sums(self, weight: Array) -> Array:
+        sums = weight[0] + weight[1]
+        sums[1:] += weight[1, :-1]
+        return np.asarray(sums)
+
+    def gram(self, block: Block, weight: Array) -> Any:
+        sums = self._row_sums(weight)
+        return block.gram(sums.sum(axis=0)), block.pull(-sums), weight.sum(axis=2)
+
+    def assemble(self, sums: Any) -> Arrow:
+        arrow, (cross, (diagonal, above)) = self.design.assemble(sums[0]), sums[1:]
+        own = np.diag(diagonal) + np.diag(above[:-1], 1) + np.diag(above[:-1], -1)
+        arrow.core = np.block([[arrow.core, cross[:, arrow.rest].T], [cross[:, arrow.rest], own]])
+        arrow.rest = np.append(arrow.rest, self.design.size + np.arange(self.cutpoints))
+        if arrow.blocks is not None:
+            arrow.border = np.concatenate([arrow.border, cross.T[arrow.local]], axis=2)
+        return arrow
+
+    def outer(self, score: Array) -> Array:
+        weight = np.zeros((2, *score.shape))
+        weight[0], weight[1, :-1] = score * score, score[:-1] * score[1:]
+        return weight
+
+    def row_weight(self, weight: Array) -> Array:
+        return np.asarray(self._row_sums(weight).sum(axis=0))
+
+    def per_coefficient(self, per_column: Array, further: Any) -> Array:
+        return np.append(per_column, np.full(self.cutpoints, further, per_column.dtype))
+
+    def held(self, held: Array) -> Array:
+        return np.append(held, np.arange(self.cutpoints) == 0)
+
+    def reported(self, per_column: Array, further: Any) -> Array:
+        return self.per_coefficient(per_column, further)[1:]
+
+    def constant(self, ones: Array, eta: Any) -> Array:
+        return np.append(-eta[0] * ones, eta - eta[0])
+
+    def to_user(self, coef: Array) -> Array:
+        slopes = self.design.to_user(coef[..., : self.design.size])
+        return np.concatenate(
+            [slopes[..., 1:], coef[..., self.design.size :] - slopes[..., :1]], -1
+        )
+
+    def from_user(self, coef: Array) -> Array:
+        slopes, cuts = coef[..., : -self.cutpoints], coef[..., -self.cutpoints :]
+        slopes = self.design.from_user(np.concatenate([-cuts[..., :1], slopes], -1))
+        return np.concatenate([slopes, cuts - cuts[..., :1]], -1)

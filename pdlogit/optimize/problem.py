@@ -1,0 +1,237 @@
+"""A likelihood to maximise: rows, a basis for their columns, and a family."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import isfinite
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pdlogit.arrays import Array
+from pdlogit.families.family import Family
+from pdlogit.matrix.arrow import Arrow, Cholesky
+from pdlogit.matrix.basis import Basis
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.data import Data
+from pdlogit.matrix.predictors import Predictor
+from pdlogit.optimize.newton import Point, Want
+from pdlogit.runtime.parts import add
+
+R = TypeVar("R")
+
+_CHEAP = 20_000  # With fewer cells than this, curvature adds little to the cost of a pass.
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
+    """The far end of a direction along which the likelihood rises for ever."""
+
+    direction: Array  # Opens each separated margin by 1 or more, and leaves the others at 0.
+    tolerance: float  # A smaller drift along it is rounding.
+    held: Array  # Enough coefficients to fix what the remaining rows leave free.
+    probe: Array  # A random mix of what they leave free.
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """How coefficients score rows. Passes close over this, so that no data travels with them."""
+
+    basis: Basis
+    family: Family
+    limit: Limit | None = None
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return self.family.predictor(self.basis.design)
+
+    @cached_property
+    def held(self) -> Array:
+        held = self.predictor.held(self.basis.held)
+        return held if self.limit is None else held | self.limit.held
+
+    def eta(self, block: Block, coef: Array) -> Array:
+        """The linear predictors, which are infinite where a limit makes them so."""
+        eta = self.predictor.eta(block, coef)
+        if block.rows.offset is not None:
+            eta = self.predictor.shifted(eta, block.rows.offset)
+        if self.limit is None:
+            return eta
+        drift = self.predictor.eta(block, self.limit.direction)
+        return self.family.limit(eta, drift, self.limit.tolerance)
+
+    def finite_eta(self, block: Block, coef: Array) -> Array:
+        eta = self.eta(block, coef)
+        return eta if self.limit is None else self.family.finite(eta)
+
+    def sums(self, block: Block, coef: Array, want: Want) -> tuple[Any, ...]:
+        """The block function: loss, gradient, information and the worst row's loss."""
+        eta, predictor = self.finite_eta(block, coef), self.predictor
+        if want is Want.GRADIENT:
+            return (
+                None,
+                predictor.pull(block, block.weighted(self.family.score(block.y, eta))),
+                None,
+                0.0,
+            )
+        loss, score, weight = self.family.evaluate(block.y, eta, want is Want.CURVATURE)
+        return (
+            float(block.total(loss)),
+            predictor.pull(block, block.weighted(score)),
+            None if weight is None else predictor.gram(block, block.weighted(weight)),
+            float(loss.max(initial=0)) if self.family.is_convex else 0.0,
+        )
+
+    def information(self, block: Block, coef: Array) -> Array:
+        return block.weighted(self.family.information(block.y, self.finite_eta(block, coef)))
+
+
+def _add_sums(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+    return *add(left[:3], right[:3]), max(left[3], right[3])
+
+
+class Problem:
+    """The objective of an ordinary fit."""
+
+    def __init__(self, likelihood: Likelihood, data: Data, share: float = 1.0) -> None:
+        """`share` is below 1 when the data is a sample, which then stands in for all the rows."""
+        self.likelihood, self.data, self.share = likelihood, data, share
+        self.family, self.predictor = likelihood.family, likelihood.predictor
+        self.design = self.predictor.design
+        dense, core = len(self.design.dense_columns), len(self.design.rest) * self.predictor.outputs
+        factorising = (
+            core**2
+            * (core / 3 + len(self.design.local) * self.predictor.outputs)
+            / 500
+            / max(data.size, 1)
+        )
+        self.curvature_cost = 3.3 + self.predictor.outputs**2 / 5 + dense / 100 + factorising
+        # Only the loss shows a mean that has left its range.
+        self._least = Want.GRADIENT if self.family.eta_range == (-np.inf, np.inf) else Want.LOSS
+        if data.size * self.design.size < _CHEAP:
+            self._least = Want.CURVATURE
+        if not data.parts.in_memory:  # Reading the rows is most of the cost of any pass.
+            self.curvature_cost = 0.5 + factorising
+        self._constant: Cholesky | None = None
+        self._held = likelihood.held if likelihood.held.any() else None
+
+    def with_(self, **changes: Any) -> Problem:
+        """The same rows under another basis, family or limit."""
+        return Problem(replace(self.likelihood, **changes), self.data, self.share)
+
+    def total(self, function: Callable[[Block], R], width: int = 0, combine: Any = add) -> R:
+        width += self.predictor.width * self.predictor.outputs
+        return self.data.total(self.design, function, width, combine)
+
+    def gram(self, weight: Callable[[Block], Array], width: int = 0) -> Arrow:
+        predictor = self.predictor
+        return predictor.assemble(
+            self.total(lambda block: predictor.gram(block, weight(block)), width)
+        )
+
+    def __call__(self, coef: Array, want: Want) -> Point:
+        likelihood = self.likelihood
+        want = Want.LOSS if self._constant is not None else max(want, self._least)
+        loss, gradient, sums, worst = self.total(
+            lambda block: likelihood.sums(block, coef, want), 0, _add_sums
+        )
+        if self.share < 1:
+            local = self.predictor.local
+            gradient[local] -= self._ridge * coef[local]
+            gradient /= self.share
+            loss = loss and (loss + 0.5 * self._ridge * (coef[local] ** 2).sum()) / self.share
+        if sums is None or not isfinite(loss):
+            return Point(loss, gradient, self._constant, worst)
+        cholesky = self._factorise(self.predictor.assemble(sums))
+        if not cholesky.is_full_rank and not self.family.is_canonical:
+            cholesky = self.information(coef)  # The observed one need not be positive definite.
+        if self.family.is_quadratic:
+            self._constant = cholesky
+        return Point(loss, gradient, cholesky, worst)
+
+    def information(self, coef: Array) -> Cholesky:
+        """The information that standard errors come from."""
+        likelihood = self.likelihood
+        return self._factorise(self.gram(lambda block: likelihood.information(block, coef)))
+
+    def _factorise(self, arrow: Arrow) -> Cholesky:
+        if self.share < 1:
+            if arrow.blocks is not None:
+                arrow.blocks = (
+                    arrow.blocks + self._ridge * np.eye(arrow.local.shape[1])
+                ) / self.share
+                arrow.border = arrow.border / self.share
+            arrow.core = arrow.core / self.share
+        return Cholesky(arrow, self._held)
+
+    @cached_property
+    def _ridge(self) -> float:
+        """A sample has few rows of a rare level, so its levels are shrunk as by a few more."""
+        if not len(self.design.local):
+            return 0.0
+        likelihood, coef = replace(self.likelihood, limit=None), next(self.cold_starts())
+        block = Block(self.design, self.data.glimpse(self.design))
+        return 3 * float(
+            likelihood.predictor.row_weight(likelihood.information(block, coef)).mean()
+        )
+
+    @cached_property
+    def moments(self) -> Array:
+        """The family's moments of a sample. They are for starts and scales only."""
+        family, data = self.family, [self.data, *self.data.pilots(self.design)][-1]
+        return data.parts.reduce(
+            lambda rows: family.moments(rows.used(rows.y), rows.total_weight())
+        )
+
+    @cached_property
+    def scale(self) -> Array:
+        """How far a unit of each coefficient moves a typical linear predictor."""
+        spread = self.predictor.per_coefficient(self.likelihood.basis.spread, 1.0)
+        return spread if self.family.link.limits else spread / self.family.unit(self.moments)
+
+    def size(self, step: Array, coef: Array) -> float:
+        """Relative to a coefficient that is huge, as rounding in it is too."""
+        return 1e3 * float((abs(step) / (self._huge + abs(coef))).max(initial=0))
+
+    @cached_property
+    def _huge(self) -> Array:
+        """A step too small to move a typical row must still count if it moves an outlier."""
+        basis = self.likelihood.basis
+        if basis.reach is None:
+            return 1e3 / self.scale
+        excess = np.maximum(1e-2 * basis.reach / basis.spread, 1)
+        return np.asarray(1e3 / self.scale / self.predictor.per_coefficient(excess, 1.0))
+
+    def cold_starts(self) -> Iterator[Array]:
+        """The null model, and then others that an offset or a bounded mean may allow."""
+        design, predictor = self.design, self.predictor
+        data = self.data.pilot(design) or self.data
+        if design.layout.intercept:
+            ones = design.from_user(np.eye(1, design.layout.size)[0])
+        else:
+            gram, sums = data.total(
+                design, lambda b: (b.gram(b.w), b.pull(b.weighted(np.ones(b.size))))
+            )
+            ones = Cholesky(design.assemble(gram), self.likelihood.basis.held).solve(sums)
+        eta = self.family.null_eta(self.moments, safe=True)
+        offsets = data.glimpse(design).offset
+        yield predictor.constant(
+            ones, eta if offsets is None else predictor.shifted(eta, -offsets.mean())
+        )
+        if offsets is not None:
+            low, high = self.data.total(
+                design, _offset_range, 0, lambda a, b: (min(a[0], b[0]), max(a[1], b[1]))
+            )
+            for shift in (low, high, (low + high) / 2):
+                yield predictor.constant(ones, predictor.shifted(eta, -shift))
+            if np.isfinite(middle := np.mean(self.family.eta_range)):
+                yield predictor.constant(ones, middle - (low + high) / 2)
+        for share in (0.5, 0.1, 1e-3, 0):
+            yield predictor.constant(ones, share * eta)
+
+
+def _offset_range(block: Block) -> tuple[Any, Any]:
+    offset: Any = block.rows.offset
+    return offset.min(initial=np.inf), offset.max(initial=-np.inf)

@@ -1,0 +1,1 @@
+"""A value for each row: means, intervals, residuals, influence and simulated responses."""

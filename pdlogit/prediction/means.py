@@ -1,0 +1,92 @@
+"""Means, linear predictors and labels. Rows that cannot have one get NaN."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdlogit.arrays import Array, Table
+from pdlogit.errors import GlmError
+from pdlogit.families.family import Family
+from pdlogit.frame.columns import Columns
+from pdlogit.matrix.block import Block
+from pdlogit.prediction.rows import by_row, rows_of
+from pdlogit.results.estimate import UNSEEN, Estimate
+from pdlogit.results.result import Result
+
+#: A fitted share of exactly a half must not fall below the threshold by rounding.
+ROUNDING = 1e-12
+
+
+def linear_predictor(estimate: Estimate, block: Block) -> Array:
+    if estimate.predictor.width == 1 and estimate.family.name != "ordinal":
+        return estimate.eta(block)
+    predictor, limit = estimate.predictor, estimate.likelihood.limit
+    eta = predictor.linear(block, estimate.coef)
+    eta = eta if block.rows.offset is None else eta + block.rows.offset
+    if limit is not None:
+        eta = np.where(abs(predictor.linear(block, limit.probe)) > UNSEEN, np.nan, eta)
+        eta = Family.limit(
+            estimate.family, eta, predictor.linear(block, limit.direction), limit.tolerance
+        )
+    return np.where(np.isnan(estimate.eta(block)).any(axis=0), np.nan, eta)
+
+
+def classes(mean: Array, threshold: float) -> Array:
+    """The code of each row's predicted label: NaN where there is no prediction."""
+    if mean.ndim == 1:
+        return np.where(np.isnan(mean), np.nan, mean >= threshold - ROUNDING)
+    likeliest = (mean >= mean.max(axis=0) - ROUNDING).argmax(axis=0)
+    return np.where(np.isnan(mean[0]), np.nan, likeliest)
+
+
+def as_labels(result: Result, codes: Array) -> Array:
+    labels = pd.Index(list(result.model.response.labels), tupleize_cols=False).to_numpy()
+    if not (gaps := np.isnan(codes)).any():
+        return np.asarray(labels[codes.astype(np.intp)])
+    padded: Array = np.append(labels if labels.dtype.kind == "f" else labels.astype(object), np.nan)
+    return padded[np.where(gaps, -1, codes).astype(np.intp)]
+
+
+def needs_labels(result: Result, purpose: str, threshold: float = 0.5) -> None:
+    response = result.model.response
+    if response.kind == "number":
+        raise GlmError(
+            f"{purpose} needs a binary response or several outcomes, and this {result.family.name} "
+            f"fit takes {response.name!r} as a number. Use predict() or cross_check()."
+        )
+    if response.kind == "outcomes" and threshold != 0.5:
+        raise GlmError("Among several outcomes the likeliest is predicted. Leave threshold out.")
+
+
+def _named(result: Result, values: Array, name: str) -> Table:
+    return {name: values} if values.ndim == 1 else dict(zip(result.model.response.labels, values))
+
+
+def predict(
+    result: Result, columns: Columns, unseen: str | None, kind: str, threshold: float
+) -> Table:
+    estimate, rows = result.estimate, rows_of(result, columns, "predict", unseen)
+    if kind == "link":
+        eta = by_row(result, rows, columns.size, lambda block: linear_predictor(estimate, block))
+        return _named(result, eta, "linear_predictor")
+    mean = by_row(
+        result, rows, columns.size, lambda block: estimate.family.mean(estimate.eta(block))
+    )
+    if kind == "response":
+        return _named(result, mean, "fitted")
+    needs_labels(result, "type='class'", threshold)
+    return {"predicted": as_labels(result, classes(mean, threshold))}
+
+
+def of_all_outcomes(
+    labels: tuple[Any, ...], result: Result, columns: Columns, unseen: str | None
+) -> Table:
+    """Probabilities for one of several groups: 0 for an outcome that only others have."""
+    table = predict(result, columns, unseen, "response", 0.5)
+    if result.model.response.kind != "outcomes":
+        return table
+    never = 0 * next(iter(table.values()))
+    return {label: table.get(label, never) for label in labels}

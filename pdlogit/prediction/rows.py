@@ -1,0 +1,47 @@
+"""A frame's rows as a fit reads them, and values put back in their places."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pdlogit.arrays import Array
+from pdlogit.frame.columns import Columns
+from pdlogit.frame.factor import is_missing
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.data import each_block
+from pdlogit.matrix.rows import Rows
+from pdlogit.model.recipe import Purpose
+from pdlogit.results.result import Result
+
+
+def rows_of(result: Result, columns: Columns, purpose: Purpose, unseen: str | None) -> Rows:
+    """`unseen` is None for the fitted frame, whose rows may be at hand."""
+    sample = result.sample
+    if unseen is None and sample is not None and sample.data.parts.in_memory:
+        rows = sample.data.parts.whole("")
+        if rows.size == columns.size and rows.index is None:
+            return rows
+    rows = result.model.rows(columns, purpose, unseen)
+    if unseen is None and purpose == "judge" and result.model.options.cluster:
+        lost = np.logical_or.reduce(
+            [is_missing(columns.labels(c)) for c in result.model.options.cluster]
+        )
+        rows = rows.only(np.flatnonzero(~rows.used(lost)))
+    return rows
+
+
+def by_row(
+    result: Result, rows: Rows, size: int | None, function: Callable[[Block], Any], width: int = 0
+) -> Array:
+    """The values of the rows in use, in their places among `size` rows if that is given."""
+    predictor = result.estimate.predictor
+    blocks = each_block(rows, predictor.design, function, (1 + width) * predictor.width)
+    values = np.concatenate([np.asarray(part, np.float64) for part in blocks], axis=-1)
+    if rows.index is None or size is None:
+        return values
+    placed = np.full((*values.shape[:-1], size), np.nan)
+    placed[..., rows.index] = values
+    return placed

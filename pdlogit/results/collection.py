@@ -1,0 +1,171 @@
+"""One result or one for each group, and how their tables are put together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdlogit.arrays import Table, stacked
+from pdlogit.errors import GlmError, GlmWarning, NoRowsError, warn
+from pdlogit.frame.columns import Columns, Subset
+from pdlogit.frame.factor import merged_levels
+from pdlogit.frame.source import Source, source_of
+from pdlogit.messages import listed, shown
+from pdlogit.results.groups import Groups
+from pdlogit.results.result import Result
+from pdlogit.validation import choice
+
+
+@dataclass(frozen=True, eq=False)
+class Collection:
+    """Without groups, there is the one result."""
+
+    single: Result | None = None
+    groups: Groups | None = None
+
+    @cached_property
+    def fitted(self) -> dict[int, Result]:
+        outcomes = [self.single] if self.groups is None else self.groups.outcomes
+        return {
+            group: result for group, result in enumerate(outcomes) if isinstance(result, Result)
+        }
+
+    @property
+    def first(self) -> Result:
+        """Any of the results, for what they all share."""
+        return next(iter(self.fitted.values()))
+
+    def only(self, purpose: str) -> Result:
+        if self.single is None:
+            raise GlmError(
+                f"{purpose} is for one model, not for a fit with by=. Fit one group alone."
+            )
+        return self.single
+
+    def keyed(self, tables: dict[int, Table]) -> Table:
+        table = stacked(list(tables.values()))
+        if self.groups is None:
+            return table
+        if clashes := [name for name in self.groups.names if name in table]:
+            raise GlmError(
+                f"The by column {shown(clashes[0])} is named like one of this table. Rename it."
+            )
+        groups = np.repeat(list(tables), [len(next(iter(t.values()))) for t in tables.values()])
+        keys = (
+            pd.Index(list(key.levels), tupleize_cols=False).take(key.codes[groups])
+            for key in self.groups.keys
+        )
+        return dict(zip(self.groups.names, keys)) | table
+
+    @cached_property
+    def labels(self) -> tuple[Any, ...]:
+        """The response's labels over all groups."""
+        return reduce(merged_levels, {r.model.response.labels: None for r in self.fitted.values()})
+
+    def each(self, function: Callable[[Result], Any]) -> dict[int, Any]:
+        return self._despite(GlmError, {g: partial(function, r) for g, r in self.fitted.items()})
+
+    def _despite(self, excused: type[GlmError], calls: dict[int, Any]) -> dict[int, Any]:
+        """A group that has no answer is left out with a warning, unless none has one."""
+        answers, refusals = {}, {}
+        for group, call in calls.items():
+            try:
+                answers[group] = call()
+            except excused as error:
+                refusals[group] = error
+        if refusals:
+            group, first = next(iter(refusals.items()))
+            if not answers or self.groups is None:
+                raise first
+            warn(GlmWarning(f"No rows for {self.groups.describe(group, len(refusals))}: {first}"))
+        return answers
+
+    def table(self, function: Callable[[Result], Table]) -> Table:
+        return self.keyed(self.each(function))
+
+    def judging(
+        self, function: Callable[[Result, Source | None], Any], data: Any, unseen: str
+    ) -> dict[int, Any]:
+        """`function` of each result and its rows of `data`. Groups that have none are left out."""
+        choice("unseen", unseen, ("refuse", "missing"))
+        if data is None:
+            return self.each(lambda result: function(result, None))
+        given = self.source(data, "")
+        if self.groups is None:
+            return {0: function(self.first, given)}
+        columns = given.parts(self.groups.names).whole("A fit with by=")
+        members = self.groups.members(columns, unseen)
+        calls = {
+            group: partial(function, result, Source(Subset(columns, members[group])))
+            for group, result in self.fitted.items()
+            if len(members[group])
+        }
+        if not calls:
+            raise GlmError(f"No row belongs to a fitted group. Check {listed(self.groups.names)}.")
+        return self._despite(NoRowsError, calls)
+
+    def indexed(self, frames: dict[int, Any]) -> Any:
+        """Matrices of all groups, with the keys as the outer levels of the index."""
+        if self.groups is None:
+            return frames[0]
+        keys = [self.groups.key(group) for group in frames]
+        return pd.concat(frames.values(), keys=keys, names=list(self.groups.names), sort=False)
+
+    def source(self, data: Any, purpose: str) -> Source:
+        if data is not None:
+            given, recipe = source_of(data), self.first.model.recipe
+            recipe.scope.types.check(given, recipe.columns("predict"))
+            return given
+        whole = None if self.groups is None else self.groups.source
+        return whole or self.first.rows(purpose).source
+
+    def by_row(
+        self,
+        function: Callable[[Result, Columns, Any], Table],
+        finish: Callable[[Table, Columns], Any],
+        source: Source,
+        names: list[Any] | None,
+        unseen: str | None,
+    ) -> Any:
+        """`function` gives values for a result's rows, and `finish` shapes those of all rows."""
+        names = names if names is None or self.groups is None else [*names, *self.groups.names]
+        this = self if isinstance(source.frame, pd.DataFrame) else self.without_rows()
+        return source.transform(partial(this._rows, function, finish, unseen), names)
+
+    def without_rows(self) -> Collection:
+        if self.groups is None:
+            return Collection(self.first.without_rows())
+        outcomes = [o.without_rows() if isinstance(o, Result) else o for o in self.groups.outcomes]
+        return Collection(None, replace(self.groups, outcomes=outcomes, source=None))
+
+    def _rows(self, function: Any, finish: Any, unseen: str | None, columns: Columns) -> Any:
+        with np.errstate(all="ignore"):
+            if self.groups is None:
+                return finish(function(self.first, columns, unseen), columns)
+            members = self.groups.members(columns, unseen)
+            table: dict[Any, list[Any]] = {}
+            # The group with the most outcomes comes first, and so sets the columns.
+            fullest = max(self.fitted, key=lambda g: len(self.fitted[g].model.response.labels))
+            for group in [fullest, *(g for g in self.fitted if len(members[g]) and g != fullest)]:
+                for name, values in function(
+                    self.fitted[group], Subset(columns, members[group]), unseen
+                ).items():
+                    table.setdefault(name, []).append((members[group], values))
+            return finish(
+                {name: _placed(parts, columns.size) for name, parts in table.items()}, columns
+            )
+
+
+def _placed(parts: list[tuple[Any, Any]], size: int) -> Any:
+    positions, values = (np.concatenate(side) for side in zip(*parts))
+    if len(positions) == size:
+        placed = np.empty(size, values.dtype)
+    else:
+        placed = np.full(size, np.nan, np.float64 if values.dtype.kind == "f" else object)
+    placed[positions] = values
+    return placed

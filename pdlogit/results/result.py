@@ -1,0 +1,136 @@
+"""One fitted model, as a small frozen value. Tables and tests are functions of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, wraps
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pdlogit.arrays import Array, Table
+from pdlogit.errors import GlmError
+from pdlogit.frame.source import Source
+from pdlogit.matrix.covariance import Covariance
+from pdlogit.matrix.data import Data
+from pdlogit.model.model import Model
+from pdlogit.model.prepare import Sample
+from pdlogit.optimize.problem import Problem
+from pdlogit.optimize.separation import Separation
+from pdlogit.results.estimate import Estimate
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True, eq=False)
+class Errors:
+    """Both matrices are in the solver's basis."""
+
+    covariance: Covariance
+    inverse: Covariance  # Of the information, whichever covariance was chosen.
+    dispersion: float = 1.0
+    df: float = np.inf  # Of the t distribution, which at infinity is the normal.
+    clusters: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    model: Model
+    estimate: Estimate
+    errors: Errors
+    nobs: float
+    incomplete: int
+    sample: Sample | None = None  # A loaded fit has none.
+    separation: Separation | None = None
+    #: Figures from the rows, kept once computed. They are saved with the fit.
+    memory: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def family(self) -> Any:
+        return self.estimate.family
+
+    @property
+    def df_residual(self) -> float:
+        return self.nobs - self.estimate.rank
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        """Of the reported coefficients. Rows of those that are not finite mean nothing."""
+        return self.errors.covariance.to_user(self.estimate.predictor)
+
+    @cached_property
+    def std_errors(self) -> Array:
+        variances = self.covariance.variances()
+        return np.where(np.isfinite(self.estimate.reported), np.sqrt(variances), np.nan)
+
+    @property
+    def labels(self) -> Table:
+        """The names of the coefficients."""
+        names, outcomes = self.model.column_names, self.model.response.labels
+        if self.family.name == "multinomial":
+            others = [label for k, label in enumerate(outcomes) if k != self.family.baseline]
+            return {
+                "outcome": [label for label in others for _ in names],
+                "term": names * len(others),
+            }
+        if self.family.name == "ordinal":
+            return {"term": names[1:] + [f"{a}|{b}" for a, b in pairwise(outcomes)]}
+        return {"term": names}
+
+    @property
+    def names(self) -> list[str]:
+        """One name for each coefficient, with any outcome in it."""
+        return [":".join(map(str, parts)) for parts in zip(*self.labels.values())]
+
+    def term_of_coefficients(self) -> Array:
+        """For each reported coefficient its term's position, or -1 for an intercept or cutpoint."""
+        layout = self.estimate.predictor.design.layout
+        terms = np.repeat(np.arange(len(layout.terms)), [len(span) for span in layout.spans])
+        terms[: int(layout.intercept)] = -1
+        return self.estimate.predictor.reported(terms, -1)
+
+    def without_rows(self) -> Result:
+        """What a function over the parts may carry with it."""
+        return replace(self, sample=None, separation=None)
+
+    def rows(self, purpose: str) -> Sample:
+        if self.sample is None:
+            raise GlmError(
+                f"{purpose} needs the fitted rows, which a saved fit does not hold. "
+                "Pass data= where the call takes it, or fit the model again."
+            )
+        return self.sample
+
+    def problem(self, purpose: str) -> Problem:
+        return Problem(self.estimate.likelihood, self.rows(purpose).data)
+
+    def source(self, given: Source | None, purpose: str) -> Source:
+        return self.rows(purpose).source if given is None else given
+
+    def judged(self, given: Source | None, unseen: str, purpose: str) -> Data:
+        """Rows with a response to judge the fit by: those that were fitted, or new ones."""
+        if given is None:
+            return self.rows(purpose).data
+        read = partial(self.model.rows, purpose="judge", unseen=unseen)
+        return Data(given.parts(self.judged_columns(given)).map(read), 0)
+
+    def judged_columns(self, source: Source) -> list[Any]:
+        """New rows may come without weights, and then count once each."""
+        names, weights = self.model.recipe.columns("judge"), self.model.options.weights
+        return [name for name in names if name in source.names or name != weights]
+
+
+def remembered(function: Callable[[T], R]) -> Callable[[T], R]:
+    """Keep the value in its argument's `memory`."""
+
+    @wraps(function)
+    def recall(result: Any) -> R:
+        if function.__name__ not in result.memory:
+            result.memory[function.__name__] = function(result)
+        value: R = result.memory[function.__name__]
+        return value
+
+    return recall

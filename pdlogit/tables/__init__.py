@@ -1,1 +1,0 @@
-"""Tables that describe a fit: by coefficient, by model and by row."""
