@@ -9,7 +9,7 @@ from helpers import assert_close, assert_same_fit, quietly, stat, terms
 
 import pdlogit
 from pdlogit import GlmError, LabelWarning
-from pdlogit.optimize import problem
+from pdlogit.runtime import thresholds
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_tied_lowest_predictions_keep_their_own_bin(df):
 
 
 def test_stall_is_noticed_between_gradient_passes(df, monkeypatch):
-    monkeypatch.setattr(problem, "_CHEAP", 0)
+    monkeypatch.setattr(thresholds, "CHEAP_CURVATURE_CELLS", 0)
     with quietly():
         assert stat(df.assign(y=df.y * (df.g != "b")).glm.logit("y ~ x + g"), "iterations") < 20
 

@@ -20,13 +20,13 @@ from pdlogit.matrix.data import each_block
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import shown
 from pdlogit.model.model import Model
-from pdlogit.model.prepare import Sample
+from pdlogit.model.prepare import ModelFrame
 from pdlogit.optimize.problem import Problem
 from pdlogit.results.estimate import Estimate
+from pdlogit.runtime import thresholds
 from pdlogit.runtime.parts import add
 
 MAX_TWO_WAY = 6_000  # Coefficients. Setting negative eigenvalues to zero needs the whole matrix.
-_BATCH_CELLS = 1 << 19
 
 
 def _score(estimate: Estimate, block: Block) -> tuple[Array, Array]:
@@ -44,7 +44,7 @@ def _sandwich(inverse: Covariance, inner: Array, pulled: Any, root: Any) -> Cova
     return Covariance(np.hstack([inverse.factor, diagonal @ pulled]), core, diagonal @ root)
 
 
-def robust(estimate: Estimate, sample: Sample, inverse: Covariance, kind: str) -> Covariance:
+def robust(estimate: Estimate, frame: ModelFrame, inverse: Covariance, kind: str) -> Covariance:
     predictor, family = estimate.predictor, estimate.family
     power = {"HC2": 0.5, "HC3": 1.0}.get(kind)
 
@@ -57,37 +57,35 @@ def robust(estimate: Estimate, sample: Sample, inverse: Covariance, kind: str) -
             score = np.where(room > 1e-10, score / room**power, 0)  # A row that fits itself adds 0.
         return predictor.outer(score) * (1 if block.rows.count is None else block.rows.count)
 
-    meat = Problem(estimate.likelihood, sample.data).gram(
+    meat = Problem(estimate.likelihood, frame.data).gram(
         squares, inverse.factor.shape[1] * bool(power)
     )
-    pulled, root = meat.times(inverse.factor), None
+    pulled, root = meat.matvec(inverse.factor), None
     if meat.blocks is not None:
         values, vectors = np.linalg.eigh(meat.blocks)
         root = by_level(vectors * np.sqrt(np.maximum(values, 0))[:, None], meat.local, meat.size)
     covariance = _sandwich(inverse, inverse.factor.T @ pulled, pulled, root)
-    spare = sample.nobs - estimate.rank
+    spare = frame.nobs - estimate.rank
     return (
-        covariance.scaled(sample.nobs / spare if spare > 0 else np.nan)
+        covariance.scaled(frame.nobs / spare if spare > 0 else np.nan)
         if kind == "HC1"
         else covariance
     )
 
 
 def clustered(
-    model: Model, estimate: Estimate, sample: Sample, inverse: Covariance
+    model: Model, estimate: Estimate, frame: ModelFrame, inverse: Covariance
 ) -> tuple[Covariance, int]:
     """The covariance, and the smaller count of clusters."""
     names = model.options.cluster
     if len(names) == 1:
-        return _one_way(model, estimate, sample, inverse, names)
+        return _one_way(model, estimate, frame, inverse, names)
     if len(estimate.coef) > MAX_TWO_WAY:
         raise GlmError(
             f"Two-way clusters allow {MAX_TWO_WAY:,} coefficients, and the model has "
             f"{len(estimate.coef):,}. Cluster by one column."
         )
-    ways = [
-        _one_way(model, estimate, sample, inverse, way) for way in (names[:1], names[1:], names)
-    ]
+    ways = [_one_way(model, estimate, frame, inverse, way) for way in (names[:1], names[1:], names)]
     predictor, count = estimate.predictor, min(ways[0][1], ways[1][1])
     matrix = ways[0][0].matrix() + ways[1][0].matrix() - ways[2][0].matrix()
     # Eigenvalues depend on the basis, and R's are those of the reported coefficients.
@@ -104,9 +102,9 @@ def clustered(
 
 
 def _one_way(
-    model: Model, estimate: Estimate, sample: Sample, inverse: Covariance, names: tuple[Any, ...]
+    model: Model, estimate: Estimate, frame: ModelFrame, inverse: Covariance, names: tuple[Any, ...]
 ) -> tuple[Covariance, int]:
-    parts = sample.source.parts(model.recipe.columns("fit"))
+    parts = frame.source.parts(model.recipe.columns("fit"))
     buckets, factor = parts.buckets, inverse.factor
 
     def split(columns: Columns) -> Iterator[tuple[Array, Array, Any]]:
@@ -117,7 +115,7 @@ def _one_way(
         if buckets is None:
             keys, bucket = (
                 codes,
-                codes // max(_BATCH_CELLS // len(estimate.predictor.design.rest), 64),
+                codes // max(thresholds.CLUSTER_CELLS // len(estimate.predictor.design.rest), 64),
             )
         else:  # Codes differ between parts, so hashes of the labels stand for the clusters.
             keys = pd.util.hash_pandas_object(columns.frame[list(names)], index=False).to_numpy()

@@ -38,7 +38,7 @@ class Solved(NamedTuple):
     regular: Array
     is_binary: Array  # Whether the response is all zeros and ones.
     centre: Array
-    spread: Array
+    column_scale: Array
     coef: Array
     factor: Array  # F, where F F' is the inverse information.
     deviances: Array  # After each step.
@@ -61,13 +61,15 @@ class Batch:
         self.centre = (self.x @ share[..., None])[..., 0]
         self.centre[:, 0] = 0
         self.x -= self.centre[..., None]
-        self.spread = abs(self.x).max(axis=2)
+        self.column_scale = abs(self.x).max(axis=2)
         mean, square = (self.y * share).sum(axis=1), (self.y**2 * share).sum(axis=1)
         self.start = np.zeros(self.centre.shape)
         self.start[:, 0] = np.nan_to_num(family.link.forward(mean), posinf=0, neginf=0)
         self.start[:, 0] -= (self.offset * share).sum(axis=1)
         self.scale = (
-            self.spread if family.link.limits else self.spread / np.sqrt(square + 1e-300)[:, None]
+            self.column_scale
+            if family.link.limits
+            else self.column_scale / np.sqrt(square + 1e-300)[:, None]
         )
 
     def eta(self, coef: Array) -> Array:
@@ -95,7 +97,7 @@ class Batch:
             inverses = self.gram(self.family.information(self.y, self.eta(run.coef)))
         regular &= inverses.is_sound & (self.y.min(axis=1) < self.y.max(axis=1))
         regular &= (
-            (self.spread > 1e-6 * abs(self.centre)) & (abs(np.log10(self.spread)) < 50)
+            (self.column_scale > 1e-6 * abs(self.centre)) & (abs(np.log10(self.column_scale)) < 50)
         ).all(axis=1)
         information = np.where(
             regular[:, None, None], inverses.information, np.eye(self.x.shape[1])
@@ -105,5 +107,5 @@ class Batch:
         shares = [share for _, share in run.history]
         is_binary = np.asarray(((self.y == 0) | (self.y == 1)).all(axis=1))
         return Solved(
-            regular, is_binary, self.centre, self.spread, run.coef, factor, deviances, shares
+            regular, is_binary, self.centre, self.column_scale, run.coef, factor, deviances, shares
         )

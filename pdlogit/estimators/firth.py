@@ -21,7 +21,7 @@ from pdlogit.optimize.problem import Problem
 TOLERANCE = 1e-9  # The curvature is not exact, so the last step does not square the error.
 
 
-class Penalised:
+class FirthObjective:
     """An objective of two passes: the information, and then the leverages under it."""
 
     curvature_cost = (
@@ -46,10 +46,12 @@ class Penalised:
             # The penalty acts as extra data: half a success, and for a logit half a failure.
             extra = leverage * unit_weight * (family.link.name == "logit")
             gram = block.gram(weight + extra) if want is Want.CURVATURE else None
-            return block.pull(leverage * family.link.bend(eta, mu) / 2), gram
+            return block.transpose_matvec(
+                leverage * family.link.derivative_ratio(eta, mu) / 2
+            ), gram
 
         pull, gram = problem.total(penalty, inverse.factor.shape[1])
-        steps = None if gram is None else Cholesky(problem.design.assemble(gram), likelihood.held)
+        steps = None if gram is None else Cholesky(problem.design.assemble(gram), likelihood.pinned)
         loss = plain.loss - plain.curvature.log_determinant() / 2
         return Point(loss, plain.gradient + pull, steps, plain.worst)
 
@@ -63,9 +65,9 @@ def _near_starts(problem: Problem) -> Iterator[Array]:
                 yield plain.run.coef
 
 
-def maximise_penalised(problem: Problem) -> Maximum:
+def maximise_firth(problem: Problem) -> Maximum:
     starts = chain(_near_starts(problem), problem.cold_starts())
-    run = newton(Penalised(problem), starts, tolerance=TOLERANCE, final=Want.LOSS)
+    run = newton(FirthObjective(problem), starts, tolerance=TOLERANCE, final=Want.LOSS)
     if not run.converged:
         raise ConvergenceError(
             "Firth's fit did not converge. Use fewer terms, or pool rare levels."

@@ -10,7 +10,7 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError, GlmWarning
 from pdlogit.estimators.batched import Batch, Solved
-from pdlogit.estimators.single import errors_of, fit_one
+from pdlogit.estimators.single import fit_one, uncertainty_of
 from pdlogit.frame.columns import Columns, Subset
 from pdlogit.frame.crosstab import read_weights
 from pdlogit.frame.labels import near_duplicates
@@ -22,17 +22,17 @@ from pdlogit.matrix.data import Data
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.layout import Layout
 from pdlogit.messages import counted, listed
-from pdlogit.model.prepare import Sample, family_of, prepare
+from pdlogit.model.prepare import ModelFrame, family_of, prepare
 from pdlogit.model.recipe import Recipe
 from pdlogit.optimize.problem import Likelihood
 from pdlogit.results.estimate import Estimate
 from pdlogit.results.groups import Groups, split_rows
 from pdlogit.results.result import Result
+from pdlogit.runtime import thresholds
 from pdlogit.runtime.progress import Progress, advance
-from pdlogit.runtime.threads import spread
+from pdlogit.runtime.threads import parallel_map
 
 MAX_GROUPS = 200_000
-_BATCH_ROWS, _BATCH_COLUMNS = 1 << 15, 30
 
 
 def fit_groups(recipe: Recipe, source: Source, progress: bool) -> tuple[Groups, list[Warning]]:
@@ -95,7 +95,7 @@ def _together(
     except GlmError:  # The fault may lie with one group alone.
         return
     is_plain = model.response.kind != "outcomes" and not hasattr(family, "theta")
-    if not is_plain or family.is_bounded or len(model.column_names) > _BATCH_COLUMNS:
+    if not is_plain or family.is_bounded or len(model.column_names) > thresholds.BATCH_COLUMNS:
         return
     layout, rows = Layout(model.variables, model.terms, coded=False), pooled.data.parts.whole("by=")
     used = members if rows.index is None else split_rows(codes[rows.index], len(members))
@@ -120,7 +120,7 @@ def _together(
             return None
 
     batches, aliased = list(_batches(sizes, layout.size)), np.zeros(layout.size, bool)
-    for batch, solved in zip(batches, spread(solve, batches)):
+    for batch, solved in zip(batches, parallel_map(solve, batches)):
         if solved is None:
             continue
         reported = solved.coef.copy()
@@ -133,8 +133,10 @@ def _together(
             own = rows.only(used[group])
             nobs = own.size if rows.count is None else float(rows.count[own.index].sum())
             source = Source(Subset(columns, members[group]))
-            sample = Sample(source, Data.of(own), nobs, int(len(members[group]) - complete[group]))
-            basis = Basis(Design(layout, centres[at]), solved.spread[at], aliased)
+            frame = ModelFrame(
+                source, Data.of(own), nobs, int(len(members[group]) - complete[group])
+            )
+            basis = Basis(Design(layout, centres[at]), solved.column_scale[at], aliased)
             history = list(zip(deviances[at], solved.shares))
             estimate = Estimate(
                 Likelihood(basis, family),
@@ -144,20 +146,24 @@ def _together(
                 history,
             )
             try:
-                errors = errors_of(model, estimate, sample, Covariance(solved.factor[at]))
+                uncertainty = uncertainty_of(model, estimate, frame, Covariance(solved.factor[at]))
             except GlmError:
                 continue
-            yield group, Result(model, estimate, errors, nobs, sample.incomplete, sample), notices
+            yield (
+                group,
+                Result(model, estimate, uncertainty, nobs, frame.incomplete, frame),
+                notices,
+            )
         advance("groups", int(solved.regular.sum()))
 
 
 def _batches(sizes: Array, columns: int) -> Iterator[Array]:
     """Groups of like size, so that little is padding."""
     order = np.argsort(sizes, kind="stable")
-    order = order[(sizes[order] > columns) & (sizes[order] <= _BATCH_ROWS // 4)]
+    order = order[(sizes[order] > columns) & (sizes[order] <= thresholds.BATCH_ROWS // 4)]
     start = 0
     for end, size in enumerate(sizes[order].tolist()):
-        if (end + 1 - start) * size > _BATCH_ROWS:
+        if (end + 1 - start) * size > thresholds.BATCH_ROWS:
             yield order[start:end]
             start = end
     if len(order):

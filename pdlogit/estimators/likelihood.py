@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pdlogit.arrays import Array
-from pdlogit.estimators.firth import maximise_penalised
+from pdlogit.estimators.firth import maximise_firth
 from pdlogit.estimators.theta import maximise_with_theta
 from pdlogit.families.family import Family
 from pdlogit.matrix.basis import Basis
@@ -39,7 +39,7 @@ def solve(
     """`start` is in the formula's terms."""
     problem = Problem(Likelihood(basis, family), data)
     if method == "firth":
-        return maximise_penalised(problem)
+        return maximise_firth(problem)
     if getattr(family, "theta", 0) is None:
         poisson: Any = family
         return maximise_with_theta(

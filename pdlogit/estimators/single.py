@@ -16,22 +16,22 @@ from pdlogit.frame.source import Source
 from pdlogit.matrix.basis import find_basis
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.model.model import Model
-from pdlogit.model.prepare import Sample, family_of, layout_of, prepare
+from pdlogit.model.prepare import ModelFrame, family_of, layout_of, prepare
 from pdlogit.model.recipe import Recipe
 from pdlogit.optimize.problem import Problem
 from pdlogit.results.estimate import Estimate
-from pdlogit.results.result import Errors, Result
+from pdlogit.results.result import Result, Uncertainty
 
 
 def fit_one(recipe: Recipe, source: Source) -> tuple[Result, list[Warning]]:
-    model, sample, notices = prepare(recipe, source)
-    result = fit_rows(model, sample, family_of(model))
+    model, frame, notices = prepare(recipe, source)
+    result = fit_rows(model, frame, family_of(model))
     return result, notices + findings(result)
 
 
-def fit_rows(model: Model, sample: Sample, family: Family) -> Result:
-    layout = layout_of(model.variables, model.terms, sample.data.size)
-    maximum = solve(find_basis(layout, sample.data), sample.data, family, model.options.method)
+def fit_rows(model: Model, frame: ModelFrame, family: Family) -> Result:
+    layout = layout_of(model.variables, model.terms, frame.data.size)
+    maximum = solve(find_basis(layout, frame.data), frame.data, family, model.options.method)
     estimate = Estimate.of(maximum)
     if estimate.on_boundary:  # The likelihood is not a parabola there.
         inverse = Covariance(np.full((len(estimate.coef), 1), np.nan))
@@ -39,32 +39,34 @@ def fit_rows(model: Model, sample: Sample, family: Family) -> Result:
         inverse = Covariance.inverse_of(maximum.run.curvature)
     else:
         inverse = Covariance.inverse_of(maximum.problem.information(estimate.coef))
-    errors = errors_of(model, estimate, sample, inverse)
+    uncertainty = uncertainty_of(model, estimate, frame, inverse)
     separation = maximum.separation if estimate.separated else None
-    return Result(model, estimate, errors, sample.nobs, sample.incomplete, sample, separation)
+    return Result(model, estimate, uncertainty, frame.nobs, frame.incomplete, frame, separation)
 
 
 def refit(result: Result, terms: tuple[Term, ...], purpose: str) -> Result:
     """The same rows, coding and options, with some of the terms."""
-    return fit_rows(replace(result.model, terms=terms), result.rows(purpose), result.family)
+    return fit_rows(replace(result.model, terms=terms), result.model_frame(purpose), result.family)
 
 
-def errors_of(model: Model, estimate: Estimate, sample: Sample, inverse: Covariance) -> Errors:
+def uncertainty_of(
+    model: Model, estimate: Estimate, frame: ModelFrame, inverse: Covariance
+) -> Uncertainty:
     family, kind = estimate.family, model.options.cov
     dispersion, df = 1.0, np.inf
     if family.estimates_dispersion:
-        df, squares = sample.nobs - estimate.rank, estimate.deviance
+        df, squares = frame.nobs - estimate.rank, estimate.deviance
         if family.name != "gaussian":
-            problem = Problem(estimate.likelihood, sample.data)
+            problem = Problem(estimate.likelihood, frame.data)
             squares = problem.total(
                 lambda block: pearson_sum(family, block, estimate.fitted_eta(block))
             )
         dispersion = squares / df if df > 0 else np.nan
     if kind == "model" or estimate.on_boundary:
-        return Errors(
+        return Uncertainty(
             inverse if dispersion == 1 else inverse.scaled(dispersion), inverse, dispersion, df
         )
     if kind != "cluster":
-        return Errors(sandwich.robust(estimate, sample, inverse, kind), inverse, dispersion, df)
-    covariance, clusters = sandwich.clustered(model, estimate, sample, inverse)
-    return Errors(covariance, inverse, dispersion, clusters - 1, clusters)
+        return Uncertainty(sandwich.robust(estimate, frame, inverse, kind), inverse, dispersion, df)
+    covariance, clusters = sandwich.clustered(model, estimate, frame, inverse)
+    return Uncertainty(covariance, inverse, dispersion, clusters - 1, clusters)

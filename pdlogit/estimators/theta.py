@@ -87,7 +87,7 @@ def _descent(found: Maximum) -> Callable[[float], tuple[float, float]]:
             score = block.total(first - np.log1p(mu / theta) + gap)
             return np.array([score, block.total(second + (mu / theta - gap) / total)])
 
-        score, bend = found.problem.total(sums)
-        return -theta * score, -theta * (score + theta * bend)
+        score, hessian = found.problem.total(sums)
+        return -theta * score, -theta * (score + theta * hessian)
 
     return derivatives

@@ -36,12 +36,12 @@ def cross_check(result: Result, given: Source | None, unseen: str, names: tuple[
         raise GlmError(f"cross_check takes distinct columns not named {listed(_MEASURES)}. Rename.")
     source, outcomes = result.source(given, "cross_check"), result.model.response.labels
     several = result.model.response.kind == "outcomes"
-    needed = result.judged_columns(source) if given else result.model.recipe.columns("fit")
+    needed = result.observed_columns(source) if given else result.model.recipe.columns("fit")
     frames = source.parts([*names, *needed])
     scorer = result if frames.in_memory else result.without_rows()
 
     def score(columns: Columns) -> _Part:
-        rows = rows_of(scorer, columns, "judge", unseen if given else None)
+        rows = rows_of(scorer, columns, "evaluate", unseen if given else None)
         scores, known = score_rows(scorer, rows)
         positions = slice(None) if rows.index is None else rows.index
         if not known.all():

@@ -68,7 +68,7 @@ def _hosmer_lemeshow(result: Result) -> tuple[float, float]:
 
 def _brant(result: Result) -> tuple[float, float]:
     """Whether separate logits, one at each cutpoint, share their slopes."""
-    basis, data = result.estimate.likelihood.basis, result.rows("goodness_of_fit").data
+    basis, data = result.estimate.likelihood.basis, result.model_frame("goodness_of_fit").data
     design, cuts = basis.design, result.family.outcomes - 1
     slopes = np.flatnonzero(~basis.aliased)[1:]
     if not 0 < (df := (cuts - 1) * len(slopes)) <= MAX_JOINT:
@@ -93,7 +93,7 @@ def _brant(result: Result) -> tuple[float, float]:
                 special.expit(-logit.eta(block, a)) * special.expit(logit.eta(block, b))
             )
 
-        blocks[low][high] = pulled[low].T @ data.gram(design, shared).times(pulled[high])
+        blocks[low][high] = pulled[low].T @ data.gram(design, shared).matvec(pulled[high])
         blocks[high][low] = blocks[low][high].T
     steps = np.kron(np.diff(np.eye(cuts), axis=0), np.eye(len(slopes)))
     values = steps @ np.concatenate([run.coef @ picks for run in runs])

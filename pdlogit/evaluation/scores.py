@@ -67,7 +67,7 @@ def score_rows(result: Result, rows: Rows) -> tuple[Scores, Array]:
 
 def of_fit(result: Result, given: Source | None, unseen: str, purpose: str) -> Scored:
     response, light = result.model.response, result.without_rows()
-    parts = result.judged(given, unseen, purpose).parts.map(
+    parts = result.observed(given, unseen, purpose).parts.map(
         lambda rows: Scores.where(*score_rows(light, rows))
     )
     return Scored(parts, response.labels, response.kind != "outcomes", slack=ROUNDING / 10)

@@ -62,12 +62,12 @@ class Multinomial(Categorical):
         score = seen * (miss / total) - others
         if not curvature:
             return loss, score, None
-        return loss, score, self._spread(others + seen * (own / total))
+        return loss, score, self._covariance(others + seen * (own / total))
 
     def score(self, y: Array, eta: Array) -> Array:
         return np.asarray(self.indicators(y) - self.mean(eta))
 
-    def _spread(self, p: Array) -> Array:
+    def _covariance(self, p: Array) -> Array:
         """The covariance of the indicators."""
         weight = p * -p[:, None]
         diagonal = np.arange(self.outcomes)
@@ -79,8 +79,8 @@ class Multinomial(Categorical):
         odds = np.exp(eta - eta.max(axis=0))
         return np.asarray(odds / odds.sum(axis=0))
 
-    def mean_slopes(self, eta: Array) -> Array:
-        return self._spread(self.mean(eta))
+    def mean_jacobian(self, eta: Array) -> Array:
+        return self._covariance(self.mean(eta))
 
     def null_eta(self, moments: Array, safe: bool = False) -> Any:
         return np.log(self.shares(moments, safe))
@@ -93,7 +93,7 @@ class Multinomial(Categorical):
 
     def ties(self, y: Array, tied: Array) -> Array:
         rivals = tied | self.indicators(y)
-        return self._spread(rivals / rivals.sum(axis=0))
+        return self._covariance(rivals / rivals.sum(axis=0))
 
     @property
     def moves(self) -> Array:
@@ -122,7 +122,7 @@ class Ordinal(Categorical):
         finite = np.clip(eta, -1e100, 1e100)
         log_p, log_q, up, down = self.link.tails(finite)
         log_density = np.where(finite < 0, log_p, log_q) + np.log(np.where(finite < 0, up, down))
-        return log_p, log_q, log_density, self.link.bend(finite, down)
+        return log_p, log_q, log_density, self.link.derivative_ratio(finite, down)
 
     def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
         # Padding with the two infinite cuts lets every row have a cut on each side.
@@ -154,9 +154,9 @@ class Ordinal(Categorical):
     def mean(self, eta: Array) -> Array:
         return np.diff(self.link.mean(eta), axis=0, prepend=0, append=1)
 
-    def mean_slopes(self, eta: Array) -> Array:
+    def mean_jacobian(self, eta: Array) -> Array:
         steps = np.eye(self.outcomes, len(eta)) - np.eye(self.outcomes, len(eta), -1)
-        return np.asarray(steps[..., None] * self.link.slope(eta, self.link.mean(eta)))
+        return np.asarray(steps[..., None] * self.link.derivative(eta, self.link.mean(eta)))
 
     def null_eta(self, moments: Array, safe: bool = False) -> Any:
         return self.link.forward(np.cumsum(self.shares(moments, safe))[:-1])

@@ -47,13 +47,17 @@ class Exponential(Family):
         y, mu = self.smoothed(y), self.link.mean(eta)
         loss, residual = self.in_range(self.loss(y, mu), eta), y - mu
         if self.is_canonical and self.link.name != "inverse":  # Its slope is minus the variance.
-            return loss, residual, self.link.slope(eta, mu) if curvature else None
-        slope, (variance, growth) = self.link.slope(eta, mu), self.variance(mu)
+            return loss, residual, self.link.derivative(eta, mu) if curvature else None
+        slope, (variance, growth) = self.link.derivative(eta, mu), self.variance(mu)
         ratio = slope / variance
         score = residual * ratio
         if not curvature:
             return loss, score, None
-        return loss, score, slope * ratio - score * (self.link.bend(eta, mu) - ratio * growth)
+        return (
+            loss,
+            score,
+            slope * ratio - score * (self.link.derivative_ratio(eta, mu) - ratio * growth),
+        )
 
     def score(self, y: Array, eta: Array) -> Array:
         if self.is_canonical and not self.is_bounded:
@@ -63,7 +67,7 @@ class Exponential(Family):
 
     def information(self, y: Array, eta: Array) -> Array:
         mu = self.link.mean(eta)
-        slope = self.link.slope(eta, mu)
+        slope = self.link.derivative(eta, mu)
         return np.asarray(slope / self.variance(mu)[0] * slope)
 
     @property
@@ -73,8 +77,8 @@ class Exponential(Family):
     def mean(self, eta: Array) -> Array:
         return np.asarray(self.link.mean(eta))
 
-    def mean_slopes(self, eta: Array) -> Array:
-        return np.asarray(self.link.slope(eta, self.link.mean(eta)))[None]
+    def mean_jacobian(self, eta: Array) -> Array:
+        return np.asarray(self.link.derivative(eta, self.link.mean(eta)))[None]
 
     def moments(self, y: Array, w: Array | None) -> Array:
         y = y.astype(np.float64, copy=False)
@@ -206,8 +210,8 @@ class Binomial(Exponential):
         gain, cost = y * up, others * down
         if not curvature:
             return loss, gain - cost, None
-        bend = self.link.bend(eta, eta)  # Only the logit's needs the mean.
-        return loss, gain - cost, np.maximum(gain * (up - bend) + cost * (down + bend), 0)
+        second = self.link.derivative_ratio(eta, eta)  # Only the logit's needs the mean.
+        return loss, gain - cost, np.maximum(gain * (up - second) + cost * (down + second), 0)
 
     def information(self, y: Array, eta: Array) -> Array:
         assert self.link.tails is not None

@@ -62,7 +62,7 @@ class Family(ABC):
         """By row, or by outcome and row."""
 
     @abstractmethod
-    def mean_slopes(self, eta: Array) -> Array:
+    def mean_jacobian(self, eta: Array) -> Array:
         """The derivatives of each mean in the predictors: means, by the shape of `eta`."""
 
     @abstractmethod

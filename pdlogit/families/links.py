@@ -19,8 +19,8 @@ class Link:
     name: str
     forward: Callable[[Any], Any]  # The linear predictor of a mean.
     mean: Callable[[Any], Any]
-    slope: Callable[[Array, Array], Any]  # Of the mean, given eta and the mean.
-    bend: Callable[[Array, Array], Any]  # The mean's second derivative over its first.
+    derivative: Callable[[Array, Array], Any]  # Of the mean, given eta and the mean.
+    derivative_ratio: Callable[[Array, Array], Any]  # The mean's second derivative over its first.
     #: The means at -inf and inf. Only such links have a predictor without units, which can diverge.
     limits: tuple[float, float] | None = None
     #: For a probability p: log p, log(1 - p), slope / p and slope / (1 - p), exact in the tails.

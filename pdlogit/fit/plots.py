@@ -11,7 +11,7 @@ from pdlogit.fit.base import Fitted
 from pdlogit.fit.coefficients import CoefficientMethods
 from pdlogit.fit.scores import ScoreMethods
 from pdlogit.prediction.means import needs_labels
-from pdlogit.report.plots import forest, judging, predictor
+from pdlogit.report.plots import forest, predictor, scores
 from pdlogit.runtime.threads import numerical
 from pdlogit.validation import fraction, whole
 
@@ -117,7 +117,7 @@ class Plots(Fitted):
         ['logit: passed ~ hours (AUC 0.895)']
         """
         table = ScoreMethods(self._results).roc(data, unseen=unseen)
-        return judging.roc(table, self._results.first, label, ax)
+        return scores.roc(table, self._results.first, label, ax)
 
     @numerical
     def calibration(
@@ -135,7 +135,7 @@ class Plots(Fitted):
         'Predicted probability'
         """
         table = ScoreMethods(self._results).calibration(data, bins=bins, unseen=unseen)
-        return judging.calibration(table, self._results.first, label, ax)
+        return scores.calibration(table, self._results.first, label, ax)
 
     @numerical
     def confusion(
@@ -157,7 +157,7 @@ class Plots(Fitted):
         table = ScoreMethods(self._results).confusion(
             data, threshold=threshold, normalize=normalize, unseen=unseen
         )
-        return judging.confusion(table, normalize is not None, ax)
+        return scores.confusion(table, normalize is not None, ax)
 
     @numerical
     def residuals(
@@ -178,4 +178,4 @@ class Plots(Fitted):
         """
         if bins is not None:
             whole("bins", bins, 10_000)
-        return judging.residuals(self._results, data, unseen, bins, label, ax)
+        return scores.residuals(self._results, data, unseen, bins, label, ax)

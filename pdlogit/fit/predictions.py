@@ -111,8 +111,8 @@ class PredictionMethods(Fitted):
         choice("unseen", unseen, ("refuse", "missing"))
         source, finish = self._results.source(data, "augment"), partial(_widened, prefix)
         recipe = self._results.first.model.recipe
-        judged = [name for name in recipe.columns("judge") if name in source.names]
-        check_names(source.names, [*recipe.columns("predict"), *recipe.options.by, *judged])
+        observed = [name for name in recipe.columns("evaluate") if name in source.names]
+        check_names(source.names, [*recipe.columns("predict"), *recipe.options.by, *observed])
         return self._results.by_row(augment, finish, source, None, None if data is None else unseen)
 
     @numerical

@@ -23,7 +23,7 @@ class ScoreMethods(Fitted):
     ) -> Any:
         fraction("threshold", threshold, ends=True)
         needs_labels(self._results.first, purpose, threshold)
-        return self._results.judging(
+        return self._results.on_rows(
             lambda result, given: function(scores.of_fit(result, given, unseen, purpose)),
             data,
             unseen,
@@ -46,7 +46,7 @@ class ScoreMethods(Fitted):
             name for name in columns if not isinstance(name, Hashable) or name not in keys
         )
         check = partial(cross_check.cross_check, unseen=unseen, names=names)
-        return frame_of(self._results.keyed(self._results.judging(check, data, unseen)))
+        return frame_of(self._results.keyed(self._results.on_rows(check, data, unseen)))
 
     @numerical
     def confusion(

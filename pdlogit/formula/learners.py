@@ -47,7 +47,7 @@ class Pool:
     def mean(self) -> float:
         return float(self.total(lambda x: x) / self.count)
 
-    def spread(self, centre: float) -> float:
+    def standard_deviation(self, centre: float) -> float:
         return float(np.sqrt(self.total(lambda x: (x - centre) ** 2) / (self.count - 1)))
 
     @cached_property
@@ -90,7 +90,7 @@ def _statistic(learn: Callable[[Pool], float]) -> Learner:
 
 def _learn_scale(pool: Pool, center: Any = True, scale: Any = True) -> list[float]:
     centre = pool.mean if center is True else float(center)
-    unit = pool.spread(centre) if scale is True else float(scale or 1)
+    unit = pool.standard_deviation(centre) if scale is True else float(scale or 1)
     if not unit > 0 or (scale is True and center is True and pool.extent[0] == pool.extent[1]):
         raise GlmError("the argument is constant, so it has no scale. Remove the term")
     return [centre, unit]
@@ -242,7 +242,7 @@ def _standardise(x: Array, learned: list[float]) -> Array:
 LEARNERS = {
     "mean": _statistic(lambda pool: pool.mean),
     "median": _statistic(lambda pool: pool.quantiles(np.array([0.5]), [-np.inf, np.inf])[0]),
-    "sd": _statistic(lambda pool: pool.spread(pool.mean)),
+    "sd": _statistic(lambda pool: pool.standard_deviation(pool.mean)),
     "min": _statistic(lambda pool: pool.extent[0]),
     "max": _statistic(lambda pool: pool.extent[1]),
     "scale": Learner(_learn_scale, _standardise),

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.algos import tokenize, tokens_to_ast
 from formulaic.parser.types import Token
+from formulaic.errors import FormulaicError
 
 from pdlogit.errors import GlmError
 from pdlogit.formula.algebra import (

@@ -13,9 +13,8 @@ from pdlogit.errors import GlmError
 from pdlogit.frame import reading
 from pdlogit.frame.factor import Factor, Values, is_missing
 from pdlogit.messages import shown, suggestion
-from pdlogit.runtime.threads import spread
-
-MANY_ROWS = 20_000  # From here on, threads repay their cost when columns are read.
+from pdlogit.runtime import thresholds
+from pdlogit.runtime.threads import parallel_map
 
 
 def check_names(available: pd.Index, names: Iterable[Any]) -> None:
@@ -65,10 +64,12 @@ class Columns:
 
     def load(self, names: Iterable[Any]) -> None:
         """Read several columns at once, on threads if they are text."""
-        if self.size >= MANY_ROWS:
+        if self.size >= thresholds.THREADED_TEXT_ROWS:
             series = {name: self.series(name) for name in names if name not in self._read}
             text = sum(column.dtype.kind in "OU" for column in series.values())
-            self._read.update(zip(series, spread(reading.read, list(series.values()), text > 1)))
+            self._read.update(
+                zip(series, parallel_map(reading.read, list(series.values()), text > 1))
+            )
 
     def labels(self, name: Any) -> Factor:
         """A column as labels, whatever it holds."""

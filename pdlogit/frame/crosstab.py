@@ -10,13 +10,14 @@ import pandas as pd
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError, warn
-from pdlogit.frame.columns import MANY_ROWS, Columns
+from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Factor
 from pdlogit.frame.labels import near_duplicates
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
 from pdlogit.messages import counted, shown
-from pdlogit.runtime.threads import spread
+from pdlogit.runtime import thresholds
+from pdlogit.runtime.threads import parallel_map
 from pdlogit.validation import flag
 
 MAX_CELLS = 50_000_000
@@ -50,7 +51,7 @@ def table(
         raise GlmError("within='column' needs a second column. Give one, or leave it out.")
 
     def count(part: Columns) -> Tally:
-        factors = list(spread(part.labels, names, part.size > MANY_ROWS))
+        factors = list(parallel_map(part.labels, names, part.size > thresholds.THREADED_TEXT_ROWS))
         weight = None if weights is None else read_weights(part, weights)
         if weight is not None and np.isnan(weight).any():
             factors[0] = Factor(np.where(np.isnan(weight), -1, factors[0].codes), factors[0].levels)

@@ -11,13 +11,14 @@ import pandas as pd
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError, warn
-from pdlogit.frame.columns import MANY_ROWS, Columns, check_names, name_list
+from pdlogit.frame.columns import Columns, check_names, name_list
 from pdlogit.frame.factor import Factor, is_missing, with_first
 from pdlogit.frame.labels import measurements, spells_numbers
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
 from pdlogit.messages import listed, shown, suggestion
-from pdlogit.runtime.threads import spread
+from pdlogit.runtime import thresholds
+from pdlogit.runtime.threads import parallel_map
 
 _PREVIEW = 5
 
@@ -29,7 +30,7 @@ def _chosen(source: Source, columns: Any) -> list[Any]:
 
 
 def _gaps_by_column(part: Columns, names: list[Any]) -> list[Array]:
-    return list(spread(part.gaps, names, part.size > MANY_ROWS))
+    return list(parallel_map(part.gaps, names, part.size > thresholds.THREADED_TEXT_ROWS))
 
 
 def complete_cases(source: Source, columns: Any) -> Any:
@@ -72,8 +73,10 @@ def as_factors(source: Source, columns: Any, ref: Any) -> Any:
     optional = {name for name in text if name not in ref}
 
     def survey(part: Columns) -> list[Any]:
-        found = spread(
-            lambda name: _labels(part, name, name in optional), names, part.size > MANY_ROWS
+        found = parallel_map(
+            lambda name: _labels(part, name, name in optional),
+            names,
+            part.size > thresholds.THREADED_TEXT_ROWS,
         )
         return [
             f and Tally([Factor(np.arange(len(f.levels)), f.levels)], f.counts()[None])
@@ -134,7 +137,13 @@ def structure(source: Source) -> dict[str, Any]:
                 return int(is_missing(values).sum()), set(values.used()), head
             return int(part.gaps(series.name).sum()), None, head
 
-        return list(spread(column, [part.series(name) for name in names], part.size > MANY_ROWS))
+        return list(
+            parallel_map(
+                column,
+                [part.series(name) for name in names],
+                part.size > thresholds.THREADED_TEXT_ROWS,
+            )
+        )
 
     def combine(left: Any, right: Any) -> Any:
         return [

@@ -29,7 +29,7 @@ def estimates(result: Result, conf_level: float, conf_method: str, baseline: Any
             raise GlmError("baseline is for multinomial fits. Leave it out.")
         other = replace(result.family, baseline=outcome_code(result.model.response, baseline))
         if conf_method == "profile":
-            refitted = fit_rows(result.model, result.rows("A profile interval"), other)
+            refitted = fit_rows(result.model, result.model_frame("A profile interval"), other)
             return estimates(refitted, conf_level, conf_method, None)
         values, covariance = estimate_forms(result, _against(result, other.baseline))
         errors = std_errors(values, covariance)
@@ -38,7 +38,7 @@ def estimates(result: Result, conf_level: float, conf_method: str, baseline: Any
     table = result.labels | {
         "estimate": values,
         "std_error": errors,
-        "df": [result.errors.df] * len(values),
+        "df": [result.uncertainty.df] * len(values),
     }
     return table | profile(result, conf_level) if conf_method == "profile" else table
 

@@ -18,14 +18,14 @@ from pdlogit.results.result import Result, remembered
 
 @remembered
 def figures(result: Result) -> dict[str, Any]:
-    estimate, errors, family = result.estimate, result.errors, result.family
+    estimate, uncertainty, family = result.estimate, result.uncertainty, result.family
     slopes = result.term_of_coefficients() >= 0
     nobs, constants = int(result.nobs), len(slopes) - int(np.count_nonzero(slopes))
     spare, df = nobs - estimate.rank, estimate.rank - constants
     null, likelihood = null_deviance(result), log_likelihood(result)
     parameters = estimate.rank + family.further_parameters
     explained = 1 - float(np.divide(estimate.deviance, null))
-    statistic, p_value = compared(result, slopes, null, df, errors.dispersion, spare)
+    statistic, p_value = compared(result, slopes, null, df, uncertainty.dispersion, spare)
     row = {
         "family": family.name,
         "link": family.link.name,
@@ -41,11 +41,11 @@ def figures(result: Result) -> dict[str, Any]:
         "log_likelihood": likelihood,
         "aic": 2 * (parameters - likelihood),
         "bic": float(np.log(nobs)) * parameters - 2 * likelihood,
-        "dispersion": float(errors.dispersion),
+        "dispersion": float(uncertainty.dispersion),
         "statistic": statistic,
         "df": df,
         "p_value": p_value,
-        "n_clusters": np.nan if errors.clusters is None else errors.clusters,
+        "n_clusters": np.nan if uncertainty.clusters is None else uncertainty.clusters,
         "iterations": len(estimate.history),
         "separated": estimate.separated,
         "boundary": estimate.on_boundary,
@@ -53,7 +53,7 @@ def figures(result: Result) -> dict[str, Any]:
     if family.name == "gaussian":
         row["r_squared"] = explained
         row["adj_r_squared"] = 1 - (1 - explained) * (nobs - constants) / spare if spare else np.nan
-        row["sigma"] = float(np.sqrt(errors.dispersion))
+        row["sigma"] = float(np.sqrt(uncertainty.dispersion))
     if hasattr(family, "theta"):
         row["theta"] = family.theta
     return row
@@ -65,7 +65,7 @@ def glance(result: Result) -> Table:
 
 @remembered
 def dropped(result: Result) -> Table:
-    return verbs.missing(result.rows("dropped").source, result.model.recipe.columns("fit"))
+    return verbs.missing(result.model_frame("dropped").source, result.model.recipe.columns("fit"))
 
 
 @remembered

@@ -23,7 +23,7 @@ def _no_columns(result: Result) -> Design:
 
 @remembered
 def null_deviance(result: Result) -> float:
-    model, family, data = result.model, result.family, result.rows("The null deviance").data
+    model, family, data = result.model, result.family, result.model_frame("The null deviance").data
     intercept, empty = model.recipe.formula.intercept, _no_columns(result)
     if intercept and (model.recipe.offsets or model.options.method == "firth"):
         try:
@@ -50,7 +50,7 @@ def log_likelihood(result: Result) -> float:
         return np.nan
     if family.is_discrete_choice and not getattr(family, "proportions", False):
         return 0.0 - deviance / 2
-    data, empty = result.rows("The likelihood").data, _no_columns(result)
+    data, empty = result.model_frame("The likelihood").data, _no_columns(result)
     sizes = result.nobs, data.total(empty, lambda block: block.total(np.ones(block.size)))
 
     def saturated(block: Block) -> Any:

@@ -15,7 +15,7 @@ from pdlogit.estimators.single import refit
 from pdlogit.formula.terms import Term
 from pdlogit.inference.forms import wald_of
 from pdlogit.inference.likelihood import log_likelihood, null_deviance
-from pdlogit.inference.profile import penalised_test
+from pdlogit.inference.profile import firth_test
 from pdlogit.matrix.arrow import Cholesky
 from pdlogit.matrix.basis import find_basis, noise
 from pdlogit.matrix.block import Block
@@ -40,7 +40,7 @@ def compared(
         return (statistic, p_value) if df > 0 else (np.nan, np.nan)
     change = deviance - larger.estimate.deviance
     if options.method == "firth" and df > 0:
-        change = penalised_test(larger, chosen)
+        change = firth_test(larger, chosen)
     return deviance_test(
         change, df, dispersion if larger.family.estimates_dispersion else None, spare
     )
@@ -48,7 +48,11 @@ def compared(
 
 def _smaller(result: Result, terms: tuple[Term, ...], purpose: str) -> tuple[float, int]:
     """The deviance and rank with only some terms, on the same rows."""
-    model, data, basis = result.model, result.rows(purpose).data, result.estimate.likelihood.basis
+    model, data, basis = (
+        result.model,
+        result.model_frame(purpose).data,
+        result.estimate.likelihood.basis,
+    )
     places, wanted = result.term_of_coefficients(), set(terms)
     if not any(term.variables for term in terms):
         return null_deviance(result), int((places < 0).sum())
@@ -70,7 +74,7 @@ def _smaller(result: Result, terms: tuple[Term, ...], purpose: str) -> tuple[flo
 
 def _without(result: Result, left_out: Array) -> Array | None:
     """A start: the estimates with some at zero, and the others moved as their covariance says."""
-    reported, inverse = result.estimate.reported, result.errors.inverse
+    reported, inverse = result.estimate.reported, result.uncertainty.inverse
     if result.estimate.separated or result.estimate.on_boundary or inverse.local is not None:
         return None
     factor = inverse.to_user(result.estimate.predictor).factor
@@ -101,7 +105,9 @@ def anova(result: Result) -> Table:
             larger = replace(result, estimate=replace(result.estimate, deviance=deviance))
         now = larger.estimate.deviance, rank
         df, chosen = now[1] - before[1], larger.term_of_coefficients() == place
-        test = compared(larger, chosen, before[0], df, result.errors.dispersion, result.df_residual)
+        test = compared(
+            larger, chosen, before[0], df, result.uncertainty.dispersion, result.df_residual
+        )
         rows.append((terms[-1].name(model.variables), df, now[0], *test))
         before = now
     return _table(rows)
@@ -139,7 +145,7 @@ def lr_test(small: Result, large: Result) -> Table:
             "Compare their aic in glance()."
         )
     rows = [
-        rows_of(r, r.rows("lr_test").source.parts(()).whole("lr_test"), "fit", None)
+        rows_of(r, r.model_frame("lr_test").source.parts(()).whole("lr_test"), "fit", None)
         for r in (small, large)
     ]
     if not _same_rows(*rows):
@@ -157,7 +163,7 @@ def lr_test(small: Result, large: Result) -> Table:
     change = small.estimate.deviance - large.estimate.deviance
     if hasattr(large.family, "theta"):  # Each has its own, so their deviances do not compare.
         change = 2 * (log_likelihood(large) - log_likelihood(small))
-    dispersion = large.errors.dispersion if large.family.estimates_dispersion else None
+    dispersion = large.uncertainty.dispersion if large.family.estimates_dispersion else None
     statistic, p_value = deviance_test(change, df, dispersion, large.df_residual)
     return {"statistic": [statistic], "df": [df], "p_value": [p_value]}
 
@@ -185,19 +191,19 @@ def _has_terms(large: Model, rows: Rows, small: Model, small_rows: Rows) -> bool
 def _spans(large: Estimate, rows: Rows, small: Estimate, small_rows: Rows) -> bool:
     """Whether the larger model can make a random linear predictor of the smaller one."""
     design, basis = small.predictor.design, small.likelihood.basis
-    mix = noise(design.size) / basis.spread * ~basis.held
-    target = np.concatenate(list(each_block(small_rows, design, lambda block: block.times(mix))))
+    mix = noise(design.size) / basis.column_scale * ~basis.pinned
+    target = np.concatenate(list(each_block(small_rows, design, lambda block: block.matvec(mix))))
     for sign, side in ((1, small_rows), (-1, rows)):
         if side.offset is not None:
             target += sign * side.used(side.offset)
     data, design = Data.of(rows.with_columns([target])), large.predictor.design
 
     def sums(block: Block) -> Any:
-        return block.gram(None), block.pull(block.rows.columns[-1])
+        return block.gram(None), block.transpose_matvec(block.rows.columns[-1])
 
     gram, pulled = data.total(design, sums)
-    coef = Cholesky(design.assemble(gram), large.likelihood.basis.held).solve(pulled)
+    coef = Cholesky(design.assemble(gram), large.likelihood.basis.pinned).solve(pulled)
     left = data.total(
-        design, lambda block: ((block.rows.columns[-1] - block.times(coef)) ** 2).sum()
+        design, lambda block: ((block.rows.columns[-1] - block.matvec(coef)) ** 2).sum()
     )
     return bool(left <= 1e-12 * (target @ target))

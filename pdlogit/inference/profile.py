@@ -12,7 +12,7 @@ from scipy.linalg import null_space
 from pdlogit.arrays import Array, Table
 from pdlogit.distributions import critical, two_sided
 from pdlogit.errors import ConvergenceError, GlmError
-from pdlogit.estimators.firth import Penalised
+from pdlogit.estimators.firth import FirthObjective
 from pdlogit.optimize.constrained import Constrained, Plane
 from pdlogit.optimize.newton import Objective, Want, newton
 from pdlogit.optimize.problem import Problem
@@ -54,7 +54,7 @@ class Path:
 
 
 def objective_of(result: Result, problem: Problem) -> Objective:
-    return Penalised(problem) if result.model.options.method == "firth" else problem
+    return FirthObjective(problem) if result.model.options.method == "firth" else problem
 
 
 def forms_of(result: Result) -> Array:
@@ -68,7 +68,7 @@ def forms_of(result: Result) -> Array:
     return result.estimate.predictor.to_user(np.eye(size)).T
 
 
-def penalised_test(result: Result, chosen: Array) -> float:
+def firth_test(result: Result, chosen: Array) -> float:
     """For a Firth fit, the rise in penalised deviance when some coefficients are held at zero."""
     objective, coef = objective_of(result, result.problem("This test")), result.estimate.coef
     best, forms = (
@@ -82,7 +82,7 @@ def penalised_test(result: Result, chosen: Array) -> float:
 
 def profile(result: Result, conf_level: float) -> Table:
     """`statistic` is the signed root of the likelihood-ratio statistic."""
-    estimate, errors = result.estimate, result.errors
+    estimate, uncertainty = result.estimate, result.uncertainty
     if result.model.options.cov != "model":
         raise GlmError(
             "Profile intervals rest on the likelihood, which robust errors do not trust. "
@@ -94,7 +94,7 @@ def profile(result: Result, conf_level: float) -> Table:
             "Use the family's default link."
         )
     problem = result.problem("A profile interval")
-    objective, reach = objective_of(result, problem), critical(conf_level, errors.df)
+    objective, reach = objective_of(result, problem), critical(conf_level, uncertainty.df)
     best, found = (
         objective(estimate.coef, Want.CURVATURE),
         np.full((3, len(estimate.reported)), np.nan),
@@ -102,8 +102,8 @@ def profile(result: Result, conf_level: float) -> Table:
 
     def root(path: Path, value: float, others: Iterable[Array] = ()) -> tuple[float, float]:
         loss, slope = path.at(np.array([value]), others)
-        size = np.sqrt(np.maximum(2 * (loss - best.loss), 0) / errors.dispersion)
-        return size, slope[0] / (size * errors.dispersion)
+        size = np.sqrt(np.maximum(2 * (loss - best.loss), 0) / uncertainty.dispersion)
+        return size, slope[0] / (size * uncertainty.dispersion)
 
     def bound(path: Path, side: float, start: float, stride: float, inner: float) -> float:
         def excess(distance: float) -> tuple[float, float]:
@@ -135,7 +135,7 @@ def profile(result: Result, conf_level: float) -> Table:
     low, high, statistic = found
     return {
         "statistic": statistic,
-        "p_value": two_sided(statistic, errors.df),
+        "p_value": two_sided(statistic, uncertainty.df),
         "conf_low": low,
         "conf_high": high,
     }

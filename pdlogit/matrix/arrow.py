@@ -37,7 +37,7 @@ class Arrow:
             diagonal[self.local] = self.blocks.diagonal(axis1=1, axis2=2)
         return diagonal
 
-    def times(self, vectors: Array) -> Array:
+    def matvec(self, vectors: Array) -> Array:
         """The product with a matrix that has a row for each coefficient."""
         result, rest = np.empty(vectors.shape), vectors[self.rest]
         result[self.rest] = self.core @ rest
@@ -49,19 +49,19 @@ class Arrow:
 
 
 class Cholesky:
-    """An arrow matrix, factorised. Held and dependent coefficients get no step."""
+    """An arrow matrix, factorised. Pinned and dependent coefficients get no step."""
 
-    def __init__(self, arrow: Arrow, held: Array | None, tolerance: float = SINGULAR) -> None:
+    def __init__(self, arrow: Arrow, pinned: Array | None, tolerance: float = SINGULAR) -> None:
         self.size, self.local = arrow.size, arrow.local
         core, rest, border = arrow.core, arrow.rest, arrow.border
-        if held is not None and not (free := ~held[rest]).all():
+        if pinned is not None and not (free := ~pinned[rest]).all():
             core, rest = core[np.ix_(free, free)], rest[free]
             border = None if border is None else border[..., free]
         diagonal = core.diagonal()
         self.local_log_determinant = 0.0
         self.flat: Any = ()  # The levels in which a direction has no curvature, and the directions.
         if self.local is not None:
-            self.roots = self._inverse_roots(arrow.blocks, held, tolerance)
+            self.roots = self._inverse_roots(arrow.blocks, pinned, tolerance)
             border = self._by_level(self.roots.swapaxes(1, 2), border).reshape(self.local.size, -1)
             core = core - border.T @ border
         self.upper: Array
@@ -90,9 +90,9 @@ class Cholesky:
     def _by_level(matrices: Array, vectors: Array) -> Array:
         return np.asarray(matrices * vectors if matrices.shape[1] == 1 else matrices @ vectors)
 
-    def _inverse_roots(self, blocks: Array, held: Array | None, tolerance: float) -> Array:
+    def _inverse_roots(self, blocks: Array, pinned: Array | None, tolerance: float) -> Array:
         """For each level R, where R R' is the pseudo-inverse of its block."""
-        free = np.ones(self.local.shape, bool) if held is None else ~held[self.local]
+        free = np.ones(self.local.shape, bool) if pinned is None else ~pinned[self.local]
         diagonal = blocks.diagonal(axis1=1, axis2=2)
         scale = np.where(free, np.where(diagonal > 0, diagonal, 1) ** -0.5, 0)
         unit = blocks * scale[:, None] * scale[..., None] + ~free[:, None] * np.eye(free.shape[1])

@@ -28,7 +28,7 @@ _ROUNDS = 6  # Each gains three digits or more.
 @dataclass(frozen=True, eq=False)
 class Basis:
     design: Design
-    spread: Array  # The typical size of each column's entries.
+    column_scale: Array  # The typical size of each column's entries.
     aliased: Array  # For each of the formula's columns.
     #: A random mix of the dependencies, in the formula's columns. Estimable rows are blind to it.
     probe: Array | None = None
@@ -43,18 +43,18 @@ class Basis:
         """
         size, design = self.design.layout.size, replace(self.design, centre=None)
         mixes = design.to_user(np.eye(design.size - size, design.size, size))
-        cancelled = abs(mixes) @ self.spread[:size] / self.spread[size:]
+        cancelled = abs(mixes) @ self.column_scale[:size] / self.column_scale[size:]
         return min(max(1e-9, _ROUNDING * cancelled.max(initial=0)), 1e-4)
 
     @property
-    def held(self) -> Array:
+    def pinned(self) -> Array:
         """The columns whose coefficient stays at zero."""
         if not self.design.layers:
             return self.aliased
-        held = np.append(self.aliased, np.zeros(self.design.size - len(self.aliased), bool))
+        pinned = np.append(self.aliased, np.zeros(self.design.size - len(self.aliased), bool))
         for layer in self.design.layers:
-            held[layer.replaced] = True
-        return held
+            pinned[layer.replaced] = True
+        return pinned
 
 
 def _prior(block: Block) -> Array | None:
@@ -71,12 +71,12 @@ def noise(size: int) -> Array:
 
 def find_basis(layout: Layout, data: Data) -> Basis:
     design = Design(layout)
-    median, spread = _measure(design, data, centred=layout.intercept)
+    median, column_scale = _measure(design, data, centred=layout.intercept)
     shift = np.zeros(layout.size)
-    shift[layout.dense_columns] = abs(median) / spread[layout.dense_columns]
+    shift[layout.dense_columns] = abs(median) / column_scale[layout.dense_columns]
     if (farthest := shift.max(initial=0)) > _NEAR_ZERO:
         design = Design(layout, median)
-    basis = Basis(design, spread, np.zeros(layout.size, bool))
+    basis = Basis(design, column_scale, np.zeros(layout.size, bool))
     # Far from zero, a column's rounding can pass for variation of its own.
     has_constant = _ROUNDING * farthest > 1
     rounding = _ROUNDING * (shift[_ROUNDING * shift <= 1].max() if has_constant else farthest)
@@ -84,7 +84,7 @@ def find_basis(layout: Layout, data: Data) -> Basis:
     for pilot in data.pilots(design)[::-1] if not has_constant else ():
         # Columns that are independent in some of the rows are independent in all of them.
         sampled = Cholesky(gram := pilot.gram(design, _prior), None, tolerance)
-        has_all_cells = not layout.absorbed or len(layout.absorbed.factors) == 1
+        has_all_cells = not layout.eliminated or len(layout.eliminated.factors) == 1
         if has_all_cells and not len(sampled.dependent):
             return _with_reach(basis, gram)
     gram = data.gram(design, _prior)
@@ -93,15 +93,17 @@ def find_basis(layout: Layout, data: Data) -> Basis:
         return _with_reach(basis, gram)
 
     norms = np.sqrt(gram.diagonal())
-    level = shift * spread * norms[0]  # The norm of what centring took away.
+    level = shift * column_scale * norms[0]  # The norm of what centring took away.
     empty = norms <= _ROUNDING * level
     floor = _NEGLIGIBLE * norms + _ROUNDING * level
     null = _dependencies(replace(basis, aliased=empty), data, gram, floor, tolerance)
     aliased = empty.copy()
     aliased[_last_columns(null * norms, min(max(1e-7, rounding), 1e-2))] = True
     if aliased.any():
-        probe = noise(len(null)) @ (null / abs(null * spread).max(axis=1, keepdims=True))
-        probe[empty] = noise(int(empty.sum())) / np.maximum(spread, 1e-3 * shift * spread)[empty]
+        probe = noise(len(null)) @ (null / abs(null * column_scale).max(axis=1, keepdims=True))
+        probe[empty] = (
+            noise(int(empty.sum())) / np.maximum(column_scale, 1e-3 * shift * column_scale)[empty]
+        )
         basis = replace(basis, aliased=aliased, probe=design.to_user(probe))
     return conditioned(_with_reach(basis, gram), data, _prior, gram)
 
@@ -109,7 +111,7 @@ def find_basis(layout: Layout, data: Data) -> Basis:
 def _with_reach(basis: Basis, gram: Arrow) -> Basis:
     squares = gram.diagonal()
     reach = np.sqrt(squares / squares[:1])
-    has_outlier = basis.design.layout.intercept and (reach > 1e3 * basis.spread).any()
+    has_outlier = basis.design.layout.intercept and (reach > 1e3 * basis.column_scale).any()
     return replace(basis, reach=reach) if has_outlier else basis
 
 
@@ -132,26 +134,27 @@ def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
             np.maximum,
         )
         typical[flat] = reach[flat]
-    spread = np.ones(design.size)
-    spread[design.dense_columns] = typical
+    column_scale = np.ones(design.size)
+    column_scale[design.dense_columns] = typical
     for piece, value in zip(design.layout.coded, block.values):
         if value is not None and value.any():
-            spread[piece.columns] = np.median(abs(value[value != 0].astype(np.float64)))
+            column_scale[piece.columns] = np.median(abs(value[value != 0].astype(np.float64)))
     # Round numbers subtract exactly, and a saved fit then holds no row's value.
-    spread = np.ldexp(0.5, np.frexp(spread + (spread == 0))[1])
-    grain = spread[design.dense_columns] / 16
+    column_scale = np.ldexp(0.5, np.frexp(column_scale + (column_scale == 0))[1])
+    grain = column_scale[design.dense_columns] / 16
     median = np.where(typical > 0, np.rint(median / grain) * grain, median)
     if (
         not design.layers
-        and not 1 / _EXTREME < spread.min(initial=1) <= spread.max(initial=1) < _EXTREME
+        and not 1 / _EXTREME < column_scale.min(initial=1) <= column_scale.max(initial=1) < _EXTREME
     ):
-        layout, column = design.layout, int(abs(np.log(spread)).argmax())
+        layout, column = design.layout, int(abs(np.log(column_scale)).argmax())
         term = next(term for term, span in zip(layout.terms, layout.spans) if column in span)
         raise GlmError(
             f"The values of {shown(term.name(layout.variables))} vary by about "
-            f"{spread[column]:.0e}, outside the limits of 1e-100 and 1e+100. Change their units."
+            f"{column_scale[column]:.0e}, outside the limits of 1e-100 and 1e+100. "
+            "Change their units."
         )
-    return median, spread
+    return median, column_scale
 
 
 def _dependencies(basis: Basis, data: Data, gram: Arrow, floor: Array, tolerance: float) -> Array:
@@ -160,10 +163,10 @@ def _dependencies(basis: Basis, data: Data, gram: Arrow, floor: Array, tolerance
     X'X cannot tell a residual of 1e-8 from none. One that proves real becomes a column, and the
     search goes on among what is left.
     """
-    plain, design, held = basis.design, basis.design, basis.held
+    plain, design, pinned = basis.design, basis.design, basis.pinned
     found = [np.empty((0, plain.size))]
     for _ in range(_ROUNDS):
-        cholesky = Cholesky(gram, held, tolerance)
+        cholesky = Cholesky(gram, pinned, tolerance)
         mixes = cholesky.residuals()
         centred = replace(design, centre=None).to_user(mixes)
         allowed = abs(centred) @ floor
@@ -171,8 +174,8 @@ def _dependencies(basis: Basis, data: Data, gram: Arrow, floor: Array, tolerance
         found.append(centred[null][np.argsort(cholesky.dependent[null])])
         if null.all():
             break
-        held = np.append(held, np.zeros((~null).sum(), bool))
-        held[cholesky.dependent] = True
+        pinned = np.append(pinned, np.zeros((~null).sum(), bool))
+        pinned[cholesky.dependent] = True
         layer = Layer(cholesky.dependent[~null], mixes[~null])
         design = replace(design, layers=(*design.layers, layer))
         gram = data.gram(design, _prior)
@@ -183,7 +186,7 @@ def _vanish(mixes: Array, design: Design, data: Data) -> Array:
     """Which mixes of the columns have a norm below 1. Usually all do, and one trial shows it."""
 
     def norms(vectors: Array) -> Array:
-        return np.sqrt(data.total(design, lambda b: b.total(b.times(vectors) ** 2), len(vectors)))
+        return np.sqrt(data.total(design, lambda b: b.total(b.matvec(vectors) ** 2), len(vectors)))
 
     if not len(mixes) or (len(mixes) > 8 and norms(noise(len(mixes))[None] @ mixes) < 1):
         return np.ones(len(mixes), bool)
@@ -209,11 +212,11 @@ def conditioned(
     """Replace each column that is weak under these weights by its residual on the others."""
     before = basis
     for _ in range(_ROUNDS):
-        cholesky = Cholesky(gram or data.gram(basis.design, weight), basis.held, WEAK)
+        cholesky = Cholesky(gram or data.gram(basis.design, weight), basis.pinned, WEAK)
         if not len(cholesky.dependent):
             break
         layers = (*basis.design.layers, Layer(cholesky.dependent, cholesky.residuals()))
         basis, gram = replace(basis, design=replace(basis.design, layers=layers)), None
     if basis is before:
         return basis
-    return replace(basis, spread=_measure(basis.design, data, centred=False)[1], reach=None)
+    return replace(basis, column_scale=_measure(basis.design, data, centred=False)[1], reach=None)

@@ -12,8 +12,7 @@ from pdlogit.arrays import Array
 from pdlogit.matrix.dense import Dense, dense_part
 from pdlogit.matrix.design import Design, dense
 from pdlogit.matrix.rows import Rows
-
-SPARSE_CELLS = 1 << 20  # A larger table of two factors is mostly empty within one block.
+from pdlogit.runtime import thresholds
 
 
 class Block:
@@ -24,7 +23,7 @@ class Block:
         self.values = [piece.value(columns) for piece in layout.coded]
         self.dense, row = dense_part(design, rows), len(layout.dense_columns)
         for layer in design.layers:
-            self.dense.matrix[row : row + len(layer.mix)] = self._times(layer.mix, row)
+            self.dense.matrix[row : row + len(layer.mix)] = self._matvec(layer.mix, row)
             row += len(layer.mix)
         self._by_row: Array | None = None
         self.y: Any = rows.y
@@ -47,21 +46,21 @@ class Block:
         """The weighted sum over the rows."""
         return values.sum(axis=-1) if self.w is None else np.dot(values, self.w)
 
-    def times(self, coef: Array) -> Array:
+    def matvec(self, coef: Array) -> Array:
         """X b, for each b along the last axis of `coef`."""
-        return self._times(coef, None)
+        return self._matvec(coef, None)
 
-    def _times(self, coef: Array, filled: int | None) -> Array:
-        total = self.dense.times(coef.take(self.design.dense_columns[:filled], -1))
+    def _matvec(self, coef: Array, filled: int | None) -> Array:
+        total = self.dense.matvec(coef.take(self.design.dense_columns[:filled], -1))
         for piece, codes, value in zip(self.design.layout.coded, self.codes, self.values):
             effect = piece.unfold(coef).take(codes, axis=-1, mode="wrap")
             total += effect if value is None else effect * value
         return total
 
-    def pull(self, v: Array) -> Array:
+    def transpose_matvec(self, v: Array) -> Array:
         """X'v, for one vector or for each row of a matrix."""
         result = np.empty((*v.shape[:-1], self.design.size))
-        result[..., self.design.dense_columns] = self.dense.pull(v)
+        result[..., self.design.dense_columns] = self.dense.transpose_matvec(v)
         for piece, codes, value in zip(self.design.layout.coded, self.codes, self.values):
             for out, vector in zip(np.atleast_2d(result), np.atleast_2d(v)):
                 sums = np.bincount(codes, vector if value is None else vector * value, piece.cells)
@@ -77,7 +76,7 @@ class Block:
         elif weight.max() <= 0:
             return [-part for part in self.gram(-weight)]
         else:
-            sums = [self.dense.pull(self.dense.scaled(weight))]
+            sums = [self.dense.transpose_matvec(self.dense.scaled(weight))]
         pieces = list(zip(self.design.layout.coded, self.codes, self.values))
         for i, (piece, codes, value) in enumerate(pieces):
             own = weight if value is None else weight * value
@@ -100,7 +99,7 @@ class Block:
         rest, local = [self.by_code(groups, count, v)], None
         for piece, codes, value in zip(self.design.layout.coded, self.codes, self.values):
             weight, shape = v if value is None else v * value, (piece.cells, count)
-            if piece is self.design.layout.absorbed:
+            if piece is self.design.layout.eliminated:
                 local = piece.fold(sparse.csr_array((weight, (codes, groups)), shape)).T
             else:
                 rest.append(dense(piece.fold(table(codes, groups, shape, weight))).T)
@@ -109,6 +108,6 @@ class Block:
 
 def table(down: Array, across: Array, shape: tuple[int, int], weight: Array) -> Any:
     """The weights summed in the cells of a two-way table."""
-    if shape[0] * shape[1] > SPARSE_CELLS:
+    if shape[0] * shape[1] > thresholds.SPARSE_CELLS:
         return sparse.csr_array((weight, (down, across)), shape)
     return np.bincount(down * shape[1] + across, weight, shape[0] * shape[1]).reshape(shape)

@@ -11,10 +11,9 @@ import pandas as pd
 
 from pdlogit.arrays import Array
 from pdlogit.matrix.rows import Rows
-from pdlogit.runtime.threads import spread
+from pdlogit.runtime import thresholds
+from pdlogit.runtime.threads import parallel_map
 
-FEW_ROWS = 3_000  # Fewer are fitted sooner than they are compared.
-_WORTHWHILE = 0.7  # The share of the rows that may be left.
 _GLIMPSE = 1_000
 _CHUNK = 1 << 17
 
@@ -30,14 +29,16 @@ class _Digit(NamedTuple):
 
 def collapse(rows: Rows) -> Rows:
     """The distinct rows with their counts, or `rows` if that would save little."""
-    if rows.size < FEW_ROWS or not _repeats(rows):
+    if rows.size < thresholds.COLLAPSE_ROWS or not _repeats(rows):
         return rows
     gathered = rows.part(0, rows.size)
-    digits = list(spread(_digit, _compared(gathered), rows.size > _CHUNK))
+    digits = list(parallel_map(_digit, _compared(gathered), rows.size > _CHUNK))
     cells = prod(digit.base for digit in digits)
-    is_small = cells <= min(4 * rows.size, 1 << 20) and all(a.ndim == 1 for a in rows.columns)
+    is_small = cells <= min(4 * rows.size, thresholds.COLLAPSE_TABLE_CELLS) and all(
+        a.ndim == 1 for a in rows.columns
+    )
     collapsed = _tabulate(gathered, digits, cells) if is_small else _hash(gathered, digits)
-    return collapsed if collapsed.size < _WORTHWHILE * rows.size else rows
+    return collapsed if collapsed.size < thresholds.COLLAPSE_SHARE * rows.size else rows
 
 
 def _hash(rows: Rows, digits: list[_Digit]) -> Rows:
@@ -50,7 +51,7 @@ def _hash(rows: Rows, digits: list[_Digit]) -> Rows:
         key += digit.codes
         cells *= digit.base
     key, distinct = pd.factorize(key.astype(np.min_scalar_type(-cells)), size_hint=rows.size // 8)
-    if len(distinct) >= _WORTHWHILE * rows.size:
+    if len(distinct) >= thresholds.COLLAPSE_SHARE * rows.size:
         return rows
     examples = np.empty(len(distinct), np.intp)
     examples[key] = np.arange(rows.size)
@@ -118,7 +119,7 @@ def _tabulate(rows: Rows, digits: list[_Digit], cells: int) -> Rows:
         key -= kind(least % modulus)
         return np.bincount(key, None if rows.count is None else rows.count[part], cells)
 
-    counts = reduce(np.add, spread(count, range(0, rows.size, step)))
+    counts = reduce(np.add, parallel_map(count, range(0, rows.size, step)))
     seen = np.flatnonzero(counts > 0)
     decoded, rest = {}, seen
     for column, digit in zip(_compared(rows)[::-1], digits[::-1]):

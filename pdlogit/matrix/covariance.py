@@ -28,7 +28,7 @@ class Covariance:
 
     factor: Array
     core: Array | None = None  # None is the identity.
-    local: Any = None  # Sparse, and filled only in the rows of the absorbed factor.
+    local: Any = None  # Sparse, and filled only in the rows of the eliminated factor.
     _cache: list[Array] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
@@ -45,7 +45,7 @@ class Covariance:
         )
 
     def to_user(self, predictor: Predictor) -> Covariance:
-        """In the reported coefficients. The absorbed factor's own are only moved, never mixed."""
+        """In the reported coefficients. The eliminated factor's own are only moved, never mixed."""
         local = None if self.local is None else self.local[predictor.positions]
         return Covariance(predictor.to_user(self.factor.T).T, self.core, local)
 
@@ -71,12 +71,12 @@ class Covariance:
         )
 
     def _level_blocks(self, predictor: Predictor) -> Array:
-        """What `local` adds in each cell of the absorbed factor: outputs by outputs by cells."""
+        """What `local` adds in each cell of the eliminated factor: outputs by outputs by cells."""
         if not self._cache:
-            absorbed: Any = predictor.design.layout.absorbed
+            eliminated: Any = predictor.design.layout.eliminated
             rows = [self.local[column] for column in predictor.local.T]
-            blocks = np.zeros((len(rows), len(rows), absorbed.cells))
-            blocks[..., absorbed.picks] = [[(a * b).sum(axis=1) for a in rows] for b in rows]
+            blocks = np.zeros((len(rows), len(rows), eliminated.cells))
+            blocks[..., eliminated.picks] = [[(a * b).sum(axis=1) for a in rows] for b in rows]
             self._cache.append(blocks)
         return self._cache[0]
 

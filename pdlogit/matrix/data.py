@@ -13,22 +13,20 @@ from pdlogit.matrix.block import Block
 from pdlogit.matrix.dense import InPlace
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.rows import Rows
+from pdlogit.runtime import thresholds
 from pdlogit.runtime.parts import Parts, Whole, add
 from pdlogit.runtime.progress import advance
-from pdlogit.runtime.threads import spread
+from pdlogit.runtime.threads import parallel_map
 
 R = TypeVar("R")
-
-BLOCK_CELLS = 1 << 21  # Numbers in the dense part of a block.
-BLOCK_ROWS = 80_000
-PILOT_FROM = 40_000  # Rows from which a fit to a sample is worth having as a start.
-PILOT_SHARE = 1 / 8
-PILOT_CELLS, PILOT_ROWS = 6_000_000, 400_000
 
 
 def pilot_share(rows: int, width: int) -> float:
     """The share of so many rows, of so many numbers each, that a pilot takes."""
-    return min(PILOT_SHARE, min(PILOT_CELLS / (width + 4), PILOT_ROWS) / rows)
+    return min(
+        thresholds.PILOT_SHARE,
+        min(thresholds.PILOT_CELLS / (width + 4), thresholds.PILOT_ROWS) / rows,
+    )
 
 
 def each_block(
@@ -40,7 +38,11 @@ def each_block(
     kept, width = cache[1], width + len(design.dense_columns) + 1
     cells = max((piece.cells for piece in design.layout.coded), default=0)
     # A block should outweigh the tables that it fills.
-    step = max(min(BLOCK_CELLS // width, BLOCK_ROWS), min(2 * cells, 2 * BLOCK_CELLS // width), 512)
+    step = max(
+        min(thresholds.BLOCK_CELLS // width, thresholds.BLOCK_ROWS),
+        min(2 * cells, 2 * thresholds.BLOCK_CELLS // width),
+        thresholds.LEAST_BLOCK_ROWS,
+    )
     if rows.size > step:
         step = -(-rows.size // (2 * -(-rows.size // (2 * step))))  # An even number of equal blocks.
 
@@ -52,7 +54,7 @@ def each_block(
             kept[span] = block
         return function(block)
 
-    return iter([apply(0)]) if rows.size <= step else spread(apply, range(0, rows.size, step))
+    return iter([apply(0)]) if rows.size <= step else parallel_map(apply, range(0, rows.size, step))
 
 
 @dataclass(eq=False)
@@ -86,7 +88,7 @@ class Data:
 
     def pilot(self, design: Design) -> Data | None:
         """An even sample, if there are rows enough for a fit to one to be a good start."""
-        if self.size < max(PILOT_FROM, 200 * len(design.rest), 20 * len(design.local)):
+        if self.size < max(thresholds.PILOT_FROM, 200 * len(design.rest), 20 * len(design.local)):
             return None
         if self.sampled is None:
             width = len(design.layout.variables) + len(design.dense_columns) // 4

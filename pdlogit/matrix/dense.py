@@ -10,8 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from pdlogit.arrays import Array
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.rows import Rows
-
-_WORTH_A_LOOK = 2_000  # Rows.
+from pdlogit.runtime import thresholds
 
 
 class Dense:
@@ -25,10 +24,10 @@ class Dense:
         """Columns by rows."""
         return self._matrix
 
-    def times(self, coef: Array) -> Array:
+    def matvec(self, coef: Array) -> Array:
         return np.asarray(coef @ self._matrix[: coef.shape[-1]])
 
-    def pull(self, v: Array) -> Any:
+    def transpose_matvec(self, v: Array) -> Any:
         return np.dot(v, self._matrix.T)
 
     def scaled(self, by: Array) -> Array:
@@ -45,12 +44,12 @@ class InPlace(Dense):
     def matrix(self) -> Array:
         return self.scaled(np.ones(1))
 
-    def times(self, coef: Array) -> Array:
+    def matvec(self, coef: Array) -> Array:
         total = coef[..., 1:] @ self._matrix
         total += coef[..., :1]
         return np.asarray(total)
 
-    def pull(self, v: Array) -> Any:
+    def transpose_matvec(self, v: Array) -> Any:
         sums = v @ self._matrix.T
         return np.concatenate([v.sum(axis=-1, keepdims=True), sums], axis=-1)
 
@@ -70,7 +69,7 @@ def dense_part(design: Design, rows: Rows) -> Dense:
     """The rows of any layers are left for the caller to fill."""
     pieces = design.layout.dense
     values = [piece.value(rows.columns) for piece in pieces]
-    may_stay = rows.size > _WORTH_A_LOOK and design.centre is None and not design.layers
+    may_stay = rows.size > thresholds.IN_PLACE_ROWS and design.centre is None and not design.layers
     may_stay = may_stay and design.layout.intercept and not any(piece.factors for piece in pieces)
     if may_stay and (view := _side_by_side(values[1:])) is not None:
         return InPlace(view)

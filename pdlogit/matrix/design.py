@@ -38,14 +38,14 @@ class Design:
 
     @cached_property
     def local(self) -> Array:
-        """The columns of the absorbed factor."""
-        absorbed = self.layout.absorbed
-        return np.empty(0, np.intp) if absorbed is None else absorbed.columns
+        """The columns of the eliminated factor."""
+        eliminated = self.layout.eliminated
+        return np.empty(0, np.intp) if eliminated is None else eliminated.columns
 
     @cached_property
     def rest(self) -> Array:
         """All other columns, in the order in which X'WX holds them."""
-        pieces = self.layout.coded[self.layout.absorbed is not None :]
+        pieces = self.layout.coded[self.layout.eliminated is not None :]
         return np.concatenate([self.dense_columns, *(piece.columns for piece in pieces)])
 
     def to_user(self, coef: Array) -> Array:
@@ -70,7 +70,7 @@ class Design:
 
     def assemble(self, sums: list[Any]) -> Arrow:
         """X'WX, from what `Block.gram` returns, once that is added up over the blocks."""
-        pieces, absorbed = self.layout.coded, self.layout.absorbed
+        pieces, eliminated = self.layout.coded, self.layout.eliminated
         if not pieces:
             return Arrow(sums[0], self.rest)
         width = len(sums[0])
@@ -80,14 +80,14 @@ class Design:
         spans = []
         for piece in pieces:
             spans.append(
-                slice(width, width := width + (piece is not absorbed) * len(piece.columns))
+                slice(width, width := width + (piece is not eliminated) * len(piece.columns))
             )
         tables = iter(sums[1:])
         for i, piece in enumerate(pieces):
-            rows = border if piece is absorbed else core[spans[i]]
+            rows = border if piece is eliminated else core[spans[i]]
             own, with_dense = next(tables), next(tables)
             rows[:, : len(sums[0])] = piece.fold(with_dense)
-            if piece is absorbed:
+            if piece is eliminated:
                 blocks = piece.fold(own)[:, None, None]
             elif piece.mix is None:
                 np.fill_diagonal(rows[:, spans[i]], piece.fold(own))
@@ -95,10 +95,10 @@ class Design:
                 rows[:, spans[i]] = piece.fold(own[:, None] * piece.mix)
             for other, span in zip(pieces[i + 1 :], spans[i + 1 :]):
                 rows[:, span] = dense(other.fold(piece.fold(next(tables)).T)).T
-                if piece is not absorbed:
+                if piece is not eliminated:
                     core[span, spans[i]] = rows[:, span].T
         core[: len(sums[0])] = core[:, : len(sums[0])].T
-        if absorbed is None:
+        if eliminated is None:
             return Arrow(core, self.rest)
         return Arrow(core, self.rest, blocks, border[:, None], self.local[:, None])
 

@@ -13,9 +13,7 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.formula.terms import Term, Variable
-
-MERGED_CELLS = 256  # Small factors share one code, as one count then serves them all.
-ABSORBED_COLUMNS = 64  # The largest factor is eliminated, if it has more columns than this.
+from pdlogit.runtime import thresholds
 
 
 class Number(NamedTuple):
@@ -90,13 +88,15 @@ class Layout:
         self.dense_columns = np.concatenate([_NONE, *(piece.columns for piece in self.dense)])
         factors = [piece for piece in pieces if coded and piece.factors]
         indicators = sorted((p for p in factors if not p.numbers), key=lambda p: -len(p.columns))
-        absorbed = (
-            indicators[:1] if indicators and len(indicators[0].columns) > ABSORBED_COLUMNS else []
+        eliminated = (
+            indicators[:1]
+            if indicators and len(indicators[0].columns) > thresholds.ELIMINATED_COLUMNS
+            else []
         )
         #: Its block of X'WX is diagonal. It comes first among the coded pieces.
-        self.absorbed = absorbed[0] if absorbed else None
+        self.eliminated = eliminated[0] if eliminated else None
         self.coded = (
-            absorbed + _merge(indicators[len(absorbed) :]) + [p for p in factors if p.numbers]
+            eliminated + _merge(indicators[len(eliminated) :]) + [p for p in factors if p.numbers]
         )
 
 
@@ -138,7 +138,7 @@ def _merge(pieces: list[Piece]) -> list[Piece]:
     groups: list[tuple[dict[int, int], list[Piece]]] = []
     for piece in pieces:
         for factors, members in groups:
-            if prod((factors | piece.factors).values()) <= MERGED_CELLS:
+            if prod((factors | piece.factors).values()) <= thresholds.MERGED_CELLS:
                 factors.update(piece.factors)
                 members.append(piece)
                 break

@@ -37,11 +37,11 @@ class Predictor:
 
     @cached_property
     def local(self) -> Array:
-        """The coefficients of the absorbed factor: levels by outputs."""
+        """The coefficients of the eliminated factor: levels by outputs."""
         return np.add.outer(self.design.local, np.arange(self.outputs) * self.design.size)
 
     def eta(self, block: Block, coef: Array) -> Array:
-        return block.times(coef)
+        return block.matvec(coef)
 
     def linear(self, block: Block, coef: Array) -> Array:
         """What users know as the linear predictor."""
@@ -50,8 +50,8 @@ class Predictor:
     def shifted(self, eta: Array, offset: Array) -> Array:
         return np.asarray(eta + offset)
 
-    def pull(self, block: Block, score: Array) -> Array:
-        return block.pull(score)
+    def transpose_matvec(self, block: Block, score: Array) -> Array:
+        return block.transpose_matvec(score)
 
     def split(self, score: Array) -> tuple[Array, Array]:
         """The scores that multiply a row of X, and those of any further coefficients."""
@@ -75,8 +75,8 @@ class Predictor:
         """Spread a value for each column over the solver's coefficients."""
         return per_column
 
-    def held(self, held: Array) -> Array:
-        return self.per_coefficient(held, False)
+    def pinned(self, pinned: Array) -> Array:
+        return self.per_coefficient(pinned, False)
 
     def reported(self, per_column: Array, further: Any) -> Array:
         """Spread a value for each of the formula's columns over the reported coefficients."""
@@ -141,10 +141,10 @@ class PerOutcome(Predictor):
         stacked[..., self.others, :] = coef.reshape(
             *coef.shape[:-1], self.outputs, self.design.size
         )
-        return block.times(stacked)
+        return block.matvec(stacked)
 
-    def pull(self, block: Block, score: Array) -> Array:
-        return block.pull(score[self.others]).ravel()
+    def transpose_matvec(self, block: Block, score: Array) -> Array:
+        return block.transpose_matvec(score[self.others]).ravel()
 
     def split(self, score: Array) -> tuple[Array, Array]:
         return score[self.others], score[:0]
@@ -207,17 +207,17 @@ class Cumulative(Predictor):
 
     def eta(self, block: Block, coef: Array) -> Array:
         size = self.design.size
-        return np.asarray(coef[..., size:, None] - block.times(coef[..., :size])[..., None, :])
+        return np.asarray(coef[..., size:, None] - block.matvec(coef[..., :size])[..., None, :])
 
     def linear(self, block: Block, coef: Array) -> Array:
         slopes = coef[: self.design.size]
-        return np.asarray(block.times(slopes) - self.design.to_user(slopes)[0])
+        return np.asarray(block.matvec(slopes) - self.design.to_user(slopes)[0])
 
     def shifted(self, eta: Array, offset: Array) -> Array:
         return np.asarray(eta - offset)
 
-    def pull(self, block: Block, score: Array) -> Array:
-        return np.concatenate([block.pull(-score.sum(axis=0)), score.sum(axis=1)])
+    def transpose_matvec(self, block: Block, score: Array) -> Array:
+        return np.concatenate([block.transpose_matvec(-score.sum(axis=0)), score.sum(axis=1)])
 
     def split(self, score: Array) -> tuple[Array, Array]:
         return -score.sum(axis=0)[None], score
@@ -229,7 +229,7 @@ class Cumulative(Predictor):
 
     def gram(self, block: Block, weight: Array) -> Any:
         sums = self._row_sums(weight)
-        return block.gram(sums.sum(axis=0)), block.pull(-sums), weight.sum(axis=2)
+        return block.gram(sums.sum(axis=0)), block.transpose_matvec(-sums), weight.sum(axis=2)
 
     def assemble(self, sums: Any) -> Arrow:
         arrow, (cross, (diagonal, above)) = self.design.assemble(sums[0]), sums[1:]
@@ -251,8 +251,8 @@ class Cumulative(Predictor):
     def per_coefficient(self, per_column: Array, further: Any) -> Array:
         return np.append(per_column, np.full(self.cutpoints, further, per_column.dtype))
 
-    def held(self, held: Array) -> Array:
-        return np.append(held, np.arange(self.cutpoints) == 0)
+    def pinned(self, pinned: Array) -> Array:
+        return np.append(pinned, np.arange(self.cutpoints) == 0)
 
     def reported(self, per_column: Array, further: Any) -> Array:
         return self.per_coefficient(per_column, further)[1:]

@@ -11,7 +11,8 @@ from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.frame.factor import Factor, merged_levels
 from pdlogit.model.recipe import Reading
-from pdlogit.runtime.threads import spread
+from pdlogit.runtime import thresholds
+from pdlogit.runtime.threads import parallel_map
 
 _EXAMPLES = 8
 
@@ -82,7 +83,7 @@ class Census:
             return len(values) if values.ndim == 2 else None
 
         pairs = list(zip([*rows.columns, rows.y], reading.factors))
-        shapes = list(spread(shape, pairs, rows.size > 200_000))
+        shapes = list(parallel_map(shape, pairs, rows.size > thresholds.THREADED_SCAN_ROWS))
         shapes[-1] = shapes[-1] or Numbers.of(used(rows.y), rows.trials is not None)
         if weight is not None:
             weight = weight if rows.trials is None else weight / used(rows.trials)

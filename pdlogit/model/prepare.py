@@ -18,7 +18,7 @@ from pdlogit.frame.labels import measurements, near_duplicates, numbers_as_text,
 from pdlogit.frame.source import Source
 from pdlogit.matrix.collapse import collapse
 from pdlogit.matrix.data import Data
-from pdlogit.matrix.layout import ABSORBED_COLUMNS, Layout
+from pdlogit.matrix.layout import Layout
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import counted, shown, suggestion
 from pdlogit.model.census import Census, Levels
@@ -27,12 +27,11 @@ from pdlogit.model.model import Model
 from pdlogit.model.pilot import Draw
 from pdlogit.model.recipe import Reading, Recipe
 from pdlogit.model.response import interpret, outcome_code
-
-_SPELT_OUT = 3_000_000  # Rows times columns squared, below which factors are not worth coding.
+from pdlogit.runtime import thresholds
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ModelFrame:
     """The frame of a fit, and those of its rows that were used."""
 
     source: Source
@@ -43,7 +42,7 @@ class Sample:
 
 def prepare(
     recipe: Recipe, source: Source, merge: bool = True
-) -> tuple[Model, Sample, list[Warning]]:
+) -> tuple[Model, ModelFrame, list[Warning]]:
     """With `merge`, identical rows become one."""
     parts = source.parts(recipe.columns("fit"))
     recipe = recipe.learned_from(parts)
@@ -75,7 +74,7 @@ def prepare(
     model = Model(recipe, response, variables, coded, unit)
     pilot = None if draw is None else draw.as_pilot(model, census.size)
     data = Data(readings.map(partial(_finish, model)), census.size, pilot)
-    return model, Sample(source, data, census.nobs, census.incomplete), notices
+    return model, ModelFrame(source, data, census.nobs, census.incomplete), notices
 
 
 def _read(recipe: Recipe, merge: bool, columns: Columns) -> Reading:
@@ -159,7 +158,7 @@ def family_of(model: Model) -> Family:
 
 def layout_of(variables: tuple[Variable, ...], terms: tuple[Term, ...], rows: int) -> Layout:
     columns = sum(term.size(variables) for term in terms)
-    coded = columns > ABSORBED_COLUMNS or rows * columns**2 > _SPELT_OUT
+    coded = columns > thresholds.ELIMINATED_COLUMNS or rows * columns**2 > thresholds.CODED_WORK
     if coded or any(variable.contrast is not None for variable in variables):
         return Layout(variables, terms, coded)
     return _small_layout(

@@ -22,12 +22,13 @@ from pdlogit.frame.source import Source
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import counted, listed, shown
 from pdlogit.model.options import Options
+from pdlogit.runtime import thresholds
 from pdlogit.runtime.parts import Parts
-from pdlogit.runtime.threads import spread
+from pdlogit.runtime.threads import parallel_map
 
-#: Rows to "predict" need the predictors, rows to "judge" also the response and any weights, and
+#: Rows to "predict" need the predictors, rows to "evaluate" also the response and any weights, and
 #: rows to "fit" also the clusters and a weight above zero.
-Purpose = Literal["predict", "judge", "fit"]
+Purpose = Literal["predict", "evaluate", "fit"]
 
 
 @dataclass(eq=False)
@@ -128,7 +129,9 @@ class Recipe:
         gaps += [is_missing(columns.labels(name)) for name in options.cluster if purpose == "fit"]
         faults = []
         for expression, value, clean in zip(
-            expressions, values, spread(is_clean, values, columns.size > 200_000)
+            expressions,
+            values,
+            parallel_map(is_clean, values, columns.size > thresholds.THREADED_SCAN_ROWS),
         ):
             if not clean:
                 gap, fault = self._gaps(expression, value, columns)

@@ -67,7 +67,7 @@ class Cone:
                 likelihood.family.ties(b.y, margins_in_play(likelihood, b, settled))
             )
         )
-        sizes, axes = np.linalg.eigh(self.span @ gram.times(self.span.T))
+        sizes, axes = np.linalg.eigh(self.span @ gram.matvec(self.span.T))
         self.metric = (axes / np.sqrt(np.maximum(sizes / sizes.max(), 1e-8))).T
         self.widest = Widest.empty(len(self.span), self.tied)
         self._settle()

@@ -128,11 +128,11 @@ def _step(curvature: Any, secants: list[tuple[Array, Array]], gradient: Array) -
     if not secants:
         return np.asarray(curvature.solve(gradient))
     *earlier, (move, change) = secants[-20:]
-    if not (bend := change @ move) > 0:
+    if not (second := change @ move) > 0:
         return _step(curvature, earlier, gradient)
-    along = move @ gradient / bend
+    along = move @ gradient / second
     step = _step(curvature, earlier, gradient - along * change)
-    return np.asarray(step + move * (along - change @ step / bend))
+    return np.asarray(step + move * (along - change @ step / second))
 
 
 def _wanted(size: float, rate: float, tolerance: float, cost: float, final: Want) -> Want:

@@ -18,11 +18,10 @@ from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.predictors import Predictor
 from pdlogit.optimize.newton import Point, Want
+from pdlogit.runtime import thresholds
 from pdlogit.runtime.parts import add
 
 R = TypeVar("R")
-
-_CHEAP = 20_000  # With fewer cells than this, curvature adds little to the cost of a pass.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +30,7 @@ class Limit:
 
     direction: Array  # Opens each separated margin by 1 or more, and leaves the others at 0.
     tolerance: float  # A smaller drift along it is rounding.
-    held: Array  # Enough coefficients to fix what the remaining rows leave free.
+    pinned: Array  # Enough coefficients to fix what the remaining rows leave free.
     probe: Array  # A random mix of what they leave free.
 
 
@@ -48,9 +47,9 @@ class Likelihood:
         return self.family.predictor(self.basis.design)
 
     @cached_property
-    def held(self) -> Array:
-        held = self.predictor.held(self.basis.held)
-        return held if self.limit is None else held | self.limit.held
+    def pinned(self) -> Array:
+        pinned = self.predictor.pinned(self.basis.pinned)
+        return pinned if self.limit is None else pinned | self.limit.pinned
 
     def eta(self, block: Block, coef: Array) -> Array:
         """The linear predictors, which are infinite where a limit makes them so."""
@@ -72,14 +71,14 @@ class Likelihood:
         if want is Want.GRADIENT:
             return (
                 None,
-                predictor.pull(block, block.weighted(self.family.score(block.y, eta))),
+                predictor.transpose_matvec(block, block.weighted(self.family.score(block.y, eta))),
                 None,
                 0.0,
             )
         loss, score, weight = self.family.evaluate(block.y, eta, want is Want.CURVATURE)
         return (
             float(block.total(loss)),
-            predictor.pull(block, block.weighted(score)),
+            predictor.transpose_matvec(block, block.weighted(score)),
             None if weight is None else predictor.gram(block, block.weighted(weight)),
             float(loss.max(initial=0)) if self.family.is_convex else 0.0,
         )
@@ -110,12 +109,12 @@ class Problem:
         self.curvature_cost = 3.3 + self.predictor.outputs**2 / 5 + dense / 100 + factorising
         # Only the loss shows a mean that has left its range.
         self._least = Want.GRADIENT if self.family.eta_range == (-np.inf, np.inf) else Want.LOSS
-        if data.size * self.design.size < _CHEAP:
+        if data.size * self.design.size < thresholds.CHEAP_CURVATURE_CELLS:
             self._least = Want.CURVATURE
         if not data.parts.in_memory:  # Reading the rows is most of the cost of any pass.
             self.curvature_cost = 0.5 + factorising
         self._constant: Cholesky | None = None
-        self._held = likelihood.held if likelihood.held.any() else None
+        self._pinned = likelihood.pinned if likelihood.pinned.any() else None
 
     def with_(self, **changes: Any) -> Problem:
         """The same rows under another basis, family or limit."""
@@ -164,7 +163,7 @@ class Problem:
                 ) / self.share
                 arrow.border = arrow.border / self.share
             arrow.core = arrow.core / self.share
-        return Cholesky(arrow, self._held)
+        return Cholesky(arrow, self._pinned)
 
     @cached_property
     def _ridge(self) -> float:
@@ -188,8 +187,12 @@ class Problem:
     @cached_property
     def scale(self) -> Array:
         """How far a unit of each coefficient moves a typical linear predictor."""
-        spread = self.predictor.per_coefficient(self.likelihood.basis.spread, 1.0)
-        return spread if self.family.link.limits else spread / self.family.unit(self.moments)
+        column_scale = self.predictor.per_coefficient(self.likelihood.basis.column_scale, 1.0)
+        return (
+            column_scale
+            if self.family.link.limits
+            else column_scale / self.family.unit(self.moments)
+        )
 
     def size(self, step: Array, coef: Array) -> float:
         """Relative to a coefficient that is huge, as rounding in it is too."""
@@ -201,7 +204,7 @@ class Problem:
         basis = self.likelihood.basis
         if basis.reach is None:
             return 1e3 / self.scale
-        excess = np.maximum(1e-2 * basis.reach / basis.spread, 1)
+        excess = np.maximum(1e-2 * basis.reach / basis.column_scale, 1)
         return np.asarray(1e3 / self.scale / self.predictor.per_coefficient(excess, 1.0))
 
     def cold_starts(self) -> Iterator[Array]:
@@ -212,9 +215,9 @@ class Problem:
             ones = design.from_user(np.eye(1, design.layout.size)[0])
         else:
             gram, sums = data.total(
-                design, lambda b: (b.gram(b.w), b.pull(b.weighted(np.ones(b.size))))
+                design, lambda b: (b.gram(b.w), b.transpose_matvec(b.weighted(np.ones(b.size))))
             )
-            ones = Cholesky(design.assemble(gram), self.likelihood.basis.held).solve(sums)
+            ones = Cholesky(design.assemble(gram), self.likelihood.basis.pinned).solve(sums)
         eta = self.family.null_eta(self.moments, safe=True)
         offsets = data.glimpse(design).offset
         yield predictor.constant(

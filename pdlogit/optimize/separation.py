@@ -22,7 +22,7 @@ MAX_DIRECTIONS = 2_000  # In one search of the cone. Pure levels of the largest 
 
 @dataclass(eq=False)
 class Separation:
-    """Pure levels of the absorbed factor show in their counts. The cone holds all the rest."""
+    """Pure levels of the eliminated factor show in their counts. The cone holds all the rest."""
 
     problem: Problem  # Without a limit.
     pure: Array | None = None  # Moves by levels: those that no row of the level resists.
@@ -33,7 +33,7 @@ class Separation:
     @classmethod
     def of_levels(cls, problem: Problem) -> Separation:
         family = problem.family
-        if problem.design.layout.absorbed is None or problem.share < 1 or not family.can_separate:
+        if problem.design.layout.eliminated is None or problem.share < 1 or not family.can_separate:
             return cls(problem)
         for data in [*problem.data.pilots(problem.design)[:1], problem.data]:
             resisted = _by_level(
@@ -55,18 +55,18 @@ class Separation:
         return None if self.pure is None else self._along_levels(self.pure)
 
     @cached_property
-    def _held_by_levels(self) -> Array:
-        held = np.zeros(len(self.problem.scale), bool)
+    def _pinned_by_levels(self) -> Array:
+        pinned = np.zeros(len(self.problem.scale), bool)
         if self.pure is not None:
             levels = np.zeros(self.problem.predictor.local.shape, bool)
             moved = self.problem.family.moves != 0
             for move in np.argsort(moved.sum(axis=1), kind="stable"):  # Hold one for each move.
                 chosen = np.flatnonzero(self.pure[move])
                 levels[chosen, (moved[move] & ~levels[chosen]).argmax(axis=1)] = True
-            held[self.problem.predictor.local] = levels
+            pinned[self.problem.predictor.local] = levels
         if self.idle is not None:
-            held[self.problem.predictor.local[self.idle]] = True
-        return held
+            pinned[self.problem.predictor.local[self.idle]] = True
+        return pinned
 
     @property
     def _resolution(self) -> float:
@@ -89,9 +89,9 @@ class Separation:
         """The problem that is left at the limit."""
         if self.pure is None and not len(self.span):
             return self.problem
-        held = self._held_by_levels.copy()
-        held[self._pivots] = True
-        direction = np.zeros(len(held)) if self.cone is None else self.cone.direction
+        pinned = self._pinned_by_levels.copy()
+        pinned[self._pivots] = True
+        direction = np.zeros(len(pinned)) if self.cone is None else self.cone.direction
         probe = noise(len(self.span)) @ self.span
         length = max(float(np.linalg.norm(direction * self.problem.scale)), 1.0)
         if self.pure is not None and self.settled is not None:
@@ -100,7 +100,7 @@ class Separation:
         if self.idle is not None:
             idle = self.problem.predictor.local[self.idle]
             probe[idle] = noise(idle.size).reshape(idle.shape)
-        limit = Limit(direction, min(100 * self._resolution * length, 0.5), held, probe)
+        limit = Limit(direction, min(100 * self._resolution * length, 0.5), pinned, probe)
         return self.problem.with_(limit=limit)
 
     def finite_part(self, coef: Array) -> Array:
@@ -112,7 +112,7 @@ class Separation:
 
     def within(self, space: Array, hint: Array) -> Separation:
         """Search the directions that the rows of `space` span."""
-        space = space * ~self._held_by_levels
+        space = space * ~self._pinned_by_levels
         space = space[abs(space).max(axis=1, initial=0) > 0]
         if not 0 < len(space) <= MAX_DIRECTIONS:
             return self
@@ -137,15 +137,15 @@ class Separation:
             tied = margins_in_play(likelihood, block, settled) & ~moving & ~far
             return family.ties(block.y, tied)
 
-        held = self.problem.likelihood.held | self._held_by_levels
-        held[self.problem.predictor.local] |= self.problem.share < 1  # They are shrunk.
-        cholesky = Cholesky(self.problem.gram(resting), held, max(1e-10, self._resolution**2))
+        pinned = self.problem.likelihood.pinned | self._pinned_by_levels
+        pinned[self.problem.predictor.local] |= self.problem.share < 1  # They are shrunk.
+        cholesky = Cholesky(self.problem.gram(resting), pinned, max(1e-10, self._resolution**2))
         if cholesky.flat and len(cholesky.flat[0]) > MAX_DIRECTIONS:
             return self
         return self.within(cholesky.null_space(), step)
 
     def anywhere(self, hint: Array, in_levels: bool = True) -> Separation:
-        free = ~(self.problem.likelihood.held | self._held_by_levels)
+        free = ~(self.problem.likelihood.pinned | self._pinned_by_levels)
         if free.sum() > MAX_DIRECTIONS or self.problem.share < 1 or not in_levels:
             free[self.problem.predictor.local] = False
         if free.sum() > MAX_DIRECTIONS:
@@ -189,12 +189,12 @@ def _left_closed(cone: Cone) -> Array:
 
 
 def _by_level(problem: Problem, marked: Callable[[Block], Array]) -> Array:
-    """For each kind of mark and each column of the absorbed factor, whether a row has it."""
-    absorbed = problem.design.layout.absorbed
-    assert absorbed is not None
-    cells = absorbed.cells
+    """For each kind of mark and each column of the eliminated factor, whether a row has it."""
+    eliminated = problem.design.layout.eliminated
+    assert eliminated is not None
+    cells = eliminated.cells
 
     def count(block: Block) -> Array:
         return np.array([np.bincount(block.codes[0], marks, cells) for marks in marked(block)])
 
-    return np.asarray(problem.total(count)[:, absorbed.picks] > 0)
+    return np.asarray(problem.total(count)[:, eliminated.picks] > 0)

@@ -30,7 +30,7 @@ def augment(result: Result, columns: Columns, unseen: str | None) -> Table:
         return table | {"residual": np.full(columns.size, np.nan)}
     if several or unseen is not None:
         return table | residuals(result, columns, unseen and "missing", "deviance")
-    inverse, dispersion = result.errors.inverse, result.errors.dispersion
+    inverse, dispersion = result.uncertainty.inverse, result.uncertainty.dispersion
 
     def influence(block: Block) -> Array:
         eta, weight = estimate.eta(block), 1.0 if block.rows.weight is None else block.rows.weight
@@ -45,6 +45,6 @@ def augment(result: Result, columns: Columns, unseen: str | None) -> Table:
         cook = (pearson / room) ** 2 * leverage / (dispersion * estimate.rank)
         return np.stack([deviance, leverage, cook, deviance / np.sqrt(dispersion * room)])
 
-    rows = rows_of(result, columns, "judge", None)
+    rows = rows_of(result, columns, "evaluate", None)
     values = by_row(result, rows, columns.size, influence, inverse.factor.shape[1])
     return table | dict(zip(("residual", "leverage", "cooks_distance", "std_residual"), values))

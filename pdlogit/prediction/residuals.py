@@ -21,7 +21,7 @@ from pdlogit.runtime.ranks import quantiles
 def residuals(result: Result, columns: Columns, unseen: str | None, kind: str) -> Table:
     if kind == "working" and result.model.response.kind == "outcomes":
         raise GlmError("Working residuals need one linear predictor. Use type='response'.")
-    estimate, rows = result.estimate, rows_of(result, columns, "judge", unseen)
+    estimate, rows = result.estimate, rows_of(result, columns, "evaluate", unseen)
 
     def compute(block: Block) -> Array:
         return kinds.residuals(estimate.family, block, estimate.eta(block), kind)
@@ -31,7 +31,7 @@ def residuals(result: Result, columns: Columns, unseen: str | None, kind: str) -
 
 @remembered
 def residual_quantiles(result: Result) -> list[float]:
-    data, estimate = result.rows("summary").data, result.estimate
+    data, estimate = result.model_frame("summary").data, result.estimate
     if not data.parts.in_memory or result.model.response.kind == "outcomes":
         return []
     rows = data.parts.whole("summary")

@@ -19,13 +19,13 @@ from pdlogit.results.result import Result
 
 def rows_of(result: Result, columns: Columns, purpose: Purpose, unseen: str | None) -> Rows:
     """`unseen` is None for the fitted frame, whose rows may be at hand."""
-    sample = result.sample
-    if unseen is None and sample is not None and sample.data.parts.in_memory:
-        rows = sample.data.parts.whole("")
+    frame = result.frame
+    if unseen is None and frame is not None and frame.data.parts.in_memory:
+        rows = frame.data.parts.whole("")
         if rows.size == columns.size and rows.index is None:
             return rows
     rows = result.model.rows(columns, purpose, unseen)
-    if unseen is None and purpose == "judge" and result.model.options.cluster:
+    if unseen is None and purpose == "evaluate" and result.model.options.cluster:
         lost = np.logical_or.reduce(
             [is_missing(columns.labels(c)) for c in result.model.options.cluster]
         )

@@ -24,9 +24,9 @@ def simulate(
             f"The {family.name} family has no distribution to draw from. "
             "Fit the binomial, poisson or negative_binomial family."
         )
-    rows = rows_of(result, columns, "judge", unseen)
+    rows = rows_of(result, columns, "evaluate", unseen)
 
-    def spread(block: Block) -> Array:
+    def weight_and_mean(block: Block) -> Array:
         weight: Any = block.rows.weight if block.rows.trials is None else block.rows.trials
         is_real = weight is not None and (
             result.model.options.weight_type != "sampling" or response.kind == "shares"
@@ -35,14 +35,14 @@ def simulate(
         scale = result.model.weight_unit if is_real and block.rows.trials is None else 1
         return np.vstack([weight * scale, family.mean(estimate.eta(block))])
 
-    weight, *means = by_row(result, rows, columns.size, spread)
+    weight, *means = by_row(result, rows, columns.size, weight_and_mean)
     known = np.flatnonzero(~np.isnan(means[0]) & (weight > 0))
     mean = np.array(means)[:, known] if response.kind == "outcomes" else means[0][known]
     mean = np.clip(mean, *getattr(family, "mean_range", (0, 1)))
     scale = weight[known] if rows.trials is not None else 1  # Successes, as the response has them.
     table = {}
     for draw in range(count):
-        values = family.draw(rng, mean, weight[known], result.errors.dispersion)
+        values = family.draw(rng, mean, weight[known], result.uncertainty.dispersion)
         values = values if rows.trials is None else np.rint(values * scale)
         if len(known) < columns.size:
             values, found = np.full(columns.size, np.nan), values

@@ -92,7 +92,7 @@ def _heading(result: Result) -> list[str]:
 def _coefficients(result: Result) -> Grid:
     table = coefficients.tidy(coefficients.estimates(result, 0.95, "wald", None), 0.95, False)
     size, table = len(table["term"]), {name: values[:MAX_ROWS] for name, values in table.items()}
-    letter, keys = "z" if result.errors.df == np.inf else "t", list(result.labels)
+    letter, keys = "z" if result.uncertainty.df == np.inf else "t", list(result.labels)
     cells = [
         *([str(label) for label in table[key]] for key in keys),
         _column(table["estimate"], 5),
@@ -161,8 +161,8 @@ def _notes(result: Result) -> list[str]:
         )
     if result.family.name == "multinomial":
         lines.append(f"Baseline outcome: {shown(model.response.labels[result.family.baseline])}")
-    if result.errors.clusters:
-        clusters = counted(result.errors.clusters, "cluster")
+    if result.uncertainty.clusters:
+        clusters = counted(result.uncertainty.clusters, "cluster")
         lines.append(f"Errors: clustered by {listed(model.options.cluster)} ({clusters})")
     elif model.options.cov != "model":
         lines.append(f"Errors: robust ({model.options.cov})")
@@ -183,13 +183,13 @@ def sections(collection: Collection) -> list[Section]:
     if (groups := collection.groups) is None:
         result = collection.first
         found: list[Section] = [_heading(result)]
-        if spread := residual_quantiles(result):
+        if five := residual_quantiles(result):
             title = "Residuals" if result.family.name == "gaussian" else "Deviance residuals"
             found.append(
                 Grid(
                     title,
                     ["Min", "1Q", "Median", "3Q", "Max"],
-                    [[number(round(v, 12)) for v in spread]],
+                    [[number(round(v, 12)) for v in five]],
                     0,
                 )
             )

@@ -88,7 +88,7 @@ class Collection:
     def table(self, function: Callable[[Result], Table]) -> Table:
         return self.keyed(self.each(function))
 
-    def judging(
+    def on_rows(
         self, function: Callable[[Result, Source | None], Any], data: Any, unseen: str
     ) -> dict[int, Any]:
         """`function` of each result and its rows of `data`. Groups that have none are left out."""
@@ -122,7 +122,7 @@ class Collection:
             recipe.scope.types.check(given, recipe.columns("predict"))
             return given
         whole = None if self.groups is None else self.groups.source
-        return whole or self.first.rows(purpose).source
+        return whole or self.first.model_frame(purpose).source
 
     def by_row(
         self,

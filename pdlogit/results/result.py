@@ -16,7 +16,7 @@ from pdlogit.frame.source import Source
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
 from pdlogit.model.model import Model
-from pdlogit.model.prepare import Sample
+from pdlogit.model.prepare import ModelFrame
 from pdlogit.optimize.problem import Problem
 from pdlogit.optimize.separation import Separation
 from pdlogit.results.estimate import Estimate
@@ -26,7 +26,7 @@ R = TypeVar("R")
 
 
 @dataclass(frozen=True, eq=False)
-class Errors:
+class Uncertainty:
     """Both matrices are in the solver's basis."""
 
     covariance: Covariance
@@ -40,10 +40,10 @@ class Errors:
 class Result:
     model: Model
     estimate: Estimate
-    errors: Errors
+    uncertainty: Uncertainty
     nobs: float
     incomplete: int
-    sample: Sample | None = None  # A loaded fit has none.
+    frame: ModelFrame | None = None  # A loaded fit has none.
     separation: Separation | None = None
     #: Figures from the rows, kept once computed. They are saved with the fit.
     memory: dict[str, Any] = field(default_factory=dict)
@@ -59,7 +59,7 @@ class Result:
     @cached_property
     def covariance(self) -> Covariance:
         """Of the reported coefficients. Rows of those that are not finite mean nothing."""
-        return self.errors.covariance.to_user(self.estimate.predictor)
+        return self.uncertainty.covariance.to_user(self.estimate.predictor)
 
     @cached_property
     def std_errors(self) -> Array:
@@ -94,32 +94,32 @@ class Result:
 
     def without_rows(self) -> Result:
         """What a function over the parts may carry with it."""
-        return replace(self, sample=None, separation=None)
+        return replace(self, frame=None, separation=None)
 
-    def rows(self, purpose: str) -> Sample:
-        if self.sample is None:
+    def model_frame(self, purpose: str) -> ModelFrame:
+        if self.frame is None:
             raise GlmError(
                 f"{purpose} needs the fitted rows, which a saved fit does not hold. "
                 "Pass data= where the call takes it, or fit the model again."
             )
-        return self.sample
+        return self.frame
 
     def problem(self, purpose: str) -> Problem:
-        return Problem(self.estimate.likelihood, self.rows(purpose).data)
+        return Problem(self.estimate.likelihood, self.model_frame(purpose).data)
 
     def source(self, given: Source | None, purpose: str) -> Source:
-        return self.rows(purpose).source if given is None else given
+        return self.model_frame(purpose).source if given is None else given
 
-    def judged(self, given: Source | None, unseen: str, purpose: str) -> Data:
+    def observed(self, given: Source | None, unseen: str, purpose: str) -> Data:
         """Rows with a response to judge the fit by: those that were fitted, or new ones."""
         if given is None:
-            return self.rows(purpose).data
-        read = partial(self.model.rows, purpose="judge", unseen=unseen)
-        return Data(given.parts(self.judged_columns(given)).map(read), 0)
+            return self.model_frame(purpose).data
+        read = partial(self.model.rows, purpose="evaluate", unseen=unseen)
+        return Data(given.parts(self.observed_columns(given)).map(read), 0)
 
-    def judged_columns(self, source: Source) -> list[Any]:
+    def observed_columns(self, source: Source) -> list[Any]:
         """New rows may come without weights, and then count once each."""
-        names, weights = self.model.recipe.columns("judge"), self.model.options.weights
+        names, weights = self.model.recipe.columns("evaluate"), self.model.options.weights
         return [name for name in names if name in source.names or name != weights]
 
 

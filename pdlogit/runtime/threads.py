@@ -54,7 +54,9 @@ def as_worker(function: Callable[[T], R], item: T) -> R:
         _this_thread.is_worker = before
 
 
-def spread(function: Callable[[T], R], items: Sequence[T], worthwhile: bool = True) -> Iterator[R]:
+def parallel_map(
+    function: Callable[[T], R], items: Sequence[T], worthwhile: bool = True
+) -> Iterator[R]:
     """`map` on threads, in order, with few results waiting in memory."""
     alone = not worthwhile or len(items) < 2 or getattr(_this_thread, "is_worker", False)
     if alone or (threads := thread_count()) == 1:

@@ -34,7 +34,7 @@ from pdlogit.prediction.residuals import outside_unit_range, residual_quantiles
 from pdlogit.results.collection import Collection
 from pdlogit.results.estimate import Estimate
 from pdlogit.results.groups import Groups
-from pdlogit.results.result import Errors, Result
+from pdlogit.results.result import Result, Uncertainty
 
 Record = dict[str, Any]
 
@@ -44,7 +44,6 @@ _OPTIONS = (
 _TYPES = "times zones orders"
 _VARIABLE = "levels width contrast contrast_labels"
 _RESPONSE = "name kind labels"
-_LIMIT = "direction tolerance held probe"
 _ESTIMATE = "coef reported deviance history separated edge_unit"
 _REMEMBERED = {
     "glance": figures,
@@ -144,10 +143,10 @@ def _estimate(estimate: Estimate) -> Record:
         "coded": design.layout.is_coded,
         "centre": centre,
         "layers": [[layer.replaced, layer.mix] for layer in design.layers],
-        "spread": basis.spread,
+        "spread": basis.column_scale,
         "aliased": basis.aliased,
         "alias_probe": basis.probe,
-        "limit": limit and _fields(limit, _LIMIT),
+        "limit": limit and _fields(limit, "direction tolerance probe") | {"held": limit.pinned},
     }
 
 
@@ -158,11 +157,13 @@ def _read_estimate(record: Record, model: Model) -> Estimate:
     basis = Basis(design, record["spread"], record["aliased"], record["alias_probe"])
     family: Any = family_of(model)
     family = family if record["theta"] is None else replace(family, theta=record["theta"])
-    likelihood = Likelihood(basis, family, record["limit"] and Limit(**record["limit"]))
+    saved = record["limit"]
+    limit = saved and Limit(saved["direction"], saved["tolerance"], saved["held"], saved["probe"])
+    likelihood = Likelihood(basis, family, limit)
     return Estimate(likelihood, **{name: record[name] for name in _ESTIMATE.split()})
 
 
-def _errors(errors: Errors) -> Record:
+def _errors(errors: Uncertainty) -> Record:
     local = errors.covariance.local
     if local is not None:
         local = local.sorted_indices().tocoo()
@@ -174,19 +175,21 @@ def _errors(errors: Errors) -> Record:
     )
 
 
-def _read_errors(record: Record) -> Errors:
+def _read_errors(record: Record) -> Uncertainty:
     local = record["local"]
     local = local and sparse.csr_array((local[0], (local[1], local[2])), local[3])
     covariance = Covariance(record["factor"], record["core"], local)
     # The plain inverse serves only calls that need the rows.
-    return Errors(covariance, covariance, record["dispersion"], record["df"], record["clusters"])
+    return Uncertainty(
+        covariance, covariance, record["dispersion"], record["df"], record["clusters"]
+    )
 
 
 def _result(result: Result) -> Record:
     return {
         "model": _model(result.model),
         "estimate": _estimate(result.estimate),
-        "errors": _errors(result.errors),
+        "errors": _errors(result.uncertainty),
         "nobs": result.nobs,
         "incomplete": result.incomplete,
     } | {name: function(result) for name, function in _REMEMBERED.items()}

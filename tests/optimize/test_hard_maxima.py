@@ -6,7 +6,7 @@ import pytest
 from helpers import assert_close, quietly, stat
 
 from pdlogit import ConvergenceError
-from pdlogit.matrix import data
+from pdlogit.runtime import thresholds
 
 
 def drawn(size, family, seed=0):
@@ -111,6 +111,6 @@ def test_shortcuts_for_many_rows_change_nothing(method, monkeypatch):
     x = np.random.default_rng(1).normal(size=(3, 100_000))
     df = pd.DataFrame(dict(zip("abc", x))).assign(y=drawn(100_000, "binomial").y)
     quick = df.glm.logit("y ~ a + b + c", method=method).tidy()
-    monkeypatch.setattr(data, "PILOT_FROM", np.inf)
+    monkeypatch.setattr(thresholds, "PILOT_FROM", np.inf)
     plain = df.glm.logit("y ~ a + I(b) + I(1 * c)", method=method).tidy()
     assert_close(quick.iloc[:, 1:3], plain.iloc[:, 1:3], rtol=1e-8, atol=1e-12)

@@ -43,7 +43,7 @@ class Population:
     @classmethod
     def of(cls, result: Result, purpose: str) -> Population:
         model = result.model
-        frames = result.rows(purpose).source.parts(model.recipe.columns("fit"))
+        frames = result.model_frame(purpose).source.parts(model.recipe.columns("fit"))
         scorer = result if frames.in_memory else result.without_rows()
         return cls(
             model,
@@ -84,7 +84,11 @@ class Population:
 
     def mean_row(self) -> Array:
         def sums(block: Block) -> tuple[Array, Array, Array]:
-            return np.zeros(1), block.pull(block.weighted(np.ones(block.size))), np.zeros(1)
+            return (
+                np.zeros(1),
+                block.transpose_matvec(block.weighted(np.ones(block.size))),
+                np.zeros(1),
+            )
 
         return self._average(self.parts.map(lambda part: part[1]), sums).gradient
 
@@ -119,7 +123,7 @@ class Population:
             etas = [estimate.eta(side) for side in (up, down)]
             means, slopes = (
                 [f(eta) for eta in etas]
-                for f in (estimate.family.mean, estimate.family.mean_slopes)
+                for f in (estimate.family.mean, estimate.family.mean_jacobian)
             )
             # Weights of 1 / step would swamp the sums, so the rows' own changes come first.
             gradient = _pull(estimate, down, (slopes[0] - slopes[1]) * weight)
@@ -138,8 +142,8 @@ class Population:
         def sums(shift: Array, block: Block) -> tuple[Array, Array, Array]:
             eta, shift = estimate.eta(block), shift.reshape(shape)
             up, down = (
-                family.mean_slopes(eta + step * shift),
-                family.mean_slopes(eta - step * shift),
+                family.mean_jacobian(eta + step * shift),
+                family.mean_jacobian(eta - step * shift),
             )
             slope = ((up + down) * (shift / 2)).reshape(len(up), width, block.size).sum(axis=1)
             return (
@@ -182,7 +186,7 @@ def _reread(
 def _pull(estimate: Estimate, block: Block, slopes: Array, further: bool = True) -> Array:
     """Unless `further`, coefficients that multiply no column, such as cutpoints, get 0."""
     predictor = estimate.predictor
-    gradient = np.array([predictor.pull(block, slope) for slope in slopes])
+    gradient = np.array([predictor.transpose_matvec(block, slope) for slope in slopes])
     gradient[:, predictor.outputs * predictor.design.size :] *= further
     return gradient
 
@@ -194,5 +198,5 @@ def _sums(estimate: Estimate, block: Block) -> tuple[Array, Array, Array]:
         if limit is None
         else np.atleast_1d(block.total(estimate.predictor.eta(block, limit.probe)))
     )
-    gradient = _pull(estimate, block, block.weighted(family.mean_slopes(eta)))
+    gradient = _pull(estimate, block, block.weighted(family.mean_jacobian(eta)))
     return block.total(np.atleast_2d(family.mean(eta))), gradient, drift

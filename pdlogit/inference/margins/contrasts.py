@@ -41,7 +41,7 @@ def contrasts(result: Result, factor: Any, conf_level: float) -> Table:
     tables = []
     for form in forms:
         form = form - form[0]
-        matrix = result.errors.covariance.mapped(lambda m, form=form: form @ m).matrix()  # type: ignore[misc]
+        matrix = result.uncertainty.covariance.mapped(lambda m, form=form: form @ m).matrix()  # type: ignore[misc]
         variance = matrix.diagonal()[first] + matrix.diagonal()[second] - 2 * matrix[first, second]
 
         def between(coef: Array, form: Array = form) -> Array:
@@ -58,7 +58,7 @@ def contrasts(result: Result, factor: Any, conf_level: float) -> Table:
         if estimate.alias_probe is not None:
             value[abs(between(estimate.alias_probe)) > UNSEEN] = np.nan
         error = np.where(np.isfinite(value), np.sqrt(np.maximum(variance, 0)), np.nan)
-        tables.append(wald_columns(value, error, result.errors.df, conf_level))
+        tables.append(wald_columns(value, error, result.uncertainty.df, conf_level))
         tables[-1]["p_value"] = _holm(tables[-1]["p_value"])
     pairs = [f"{levels[b]} - {levels[a]}" for a, b in zip(first.tolist(), second.tolist())]
     table: Table = {"term": [factor] * (len(pairs) * len(forms)), "contrast": pairs * len(forms)}
@@ -84,7 +84,7 @@ def _level_forms(result: Result, place: int) -> Array:
             np.zeros((v.width, count) if v.width else count, np.intp) for v in model.variables
         ]
         columns[place] = np.arange(count)
-        rows = Block(predictor.design, Rows(columns, count)).pull(np.eye(count))
+        rows = Block(predictor.design, Rows(columns, count)).transpose_matvec(np.eye(count))
     else:
         everyone = Population.of(result, "A contrast within an interaction")
         if variable.is_column_of_labels:

@@ -209,7 +209,10 @@ def _is_aliased(result: Result, gradient: Array) -> bool:
     if (probe := result.estimate.alias_probe) is None:
         return False
     scale = abs(gradient) @ (
-        1 / result.estimate.predictor.per_coefficient(result.estimate.likelihood.basis.spread, 1.0)
+        1
+        / result.estimate.predictor.per_coefficient(
+            result.estimate.likelihood.basis.column_scale, 1.0
+        )
     )
     return bool((abs(gradient @ probe) > 1e-5 * scale).any())
 
@@ -226,10 +229,10 @@ def marginal_effects(result: Result, at: Any, scale: str, conf_level: float) -> 
         np.stack(values, 1),
         np.stack(gradients, 1).reshape(-1, len(result.estimate.coef)),
     )
-    variances = result.errors.covariance.mapped(lambda matrix: gradient @ matrix).variances()
+    variances = result.uncertainty.covariance.mapped(lambda matrix: gradient @ matrix).variances()
     error = np.where(np.isfinite(value.ravel()), np.sqrt(variances), np.nan)
     error[(error == 0) & result.estimate.separated] = np.nan
-    columns = wald_columns(value.ravel(), error, result.errors.df, conf_level)
+    columns = wald_columns(value.ravel(), error, result.uncertainty.df, conf_level)
     if scale == "ratio":
         columns |= {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}
         columns["std_error"] = columns["estimate"] * error

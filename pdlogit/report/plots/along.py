@@ -39,8 +39,8 @@ class Along:
         if given is None:
             population = Population.of(result, "This plot")
         else:
-            frames = given.parts(result.judged_columns(given))
-            parts = frames.map(lambda columns: (columns, model.rows(columns, "judge", unseen)))
+            frames = given.parts(result.observed_columns(given))
+            parts = frames.map(lambda columns: (columns, model.rows(columns, "evaluate", unseen)))
             population = Population(model, result.estimate, parts)
         self.sources, self.known = Sources(result, population), model.recipe.columns("predict")
         if not isinstance(name, Hashable) or name not in self.known:

@@ -43,7 +43,7 @@ def effect(
     keys = canvas.outcome_keys(response)
     canvas.legible(len(results.fitted) * len(keys), "predict_interval")
     series = []
-    for group, along in results.judging(partial(Along, x, unseen), data, unseen).items():
+    for group, along in results.on_rows(partial(Along, x, unseen), data, unseen).items():
         if x in at:
             raise GlmError(f"{shown(x)} is what varies in this plot. Leave it out of at.")
         table, exposure = along.curve(others := along.others(at), conf_level)
@@ -124,7 +124,7 @@ def classification(
         return height, scores.weighted(right), scores.weighted(1 - right)
 
     canvas.legible(len(results.fitted), "augment")
-    groups = list(results.judging(partial(Along, x, unseen), data, unseen).values())
+    groups = list(results.on_rows(partial(Along, x, unseen), data, unseen).values())
     size, response = sum(along.size for along in groups), results.first.model.response
     totals: Any = sum(
         a.parts.reduce(lambda part: np.sum(judged(part[1])[1:], axis=1)) for a in groups

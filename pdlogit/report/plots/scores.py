@@ -92,7 +92,7 @@ def _binned_residuals(result: Result, given: Source | None, unseen: str, bins: i
         size = total**2 / squares if result.model.options.weight_type == "sampling" else total
         mean = expected / total
         variance = result.family.variance(mean)[0] if scored.is_binary else mean * (1 - mean)
-        error = np.sqrt(result.errors.dispersion * variance / size)
+        error = np.sqrt(result.uncertainty.dispersion * variance / size)
         reach = critical(0.95, np.inf) * error
         return {"fitted": mean, "residual": observed / total - mean, "reach": reach}
 
@@ -111,7 +111,7 @@ def residuals(
     label: str | None,
     ax: Axes | None,
 ) -> Axes:
-    tables = results.judging(
+    tables = results.on_rows(
         lambda r, given: _binned_residuals(r, given, unseen, bins), data, unseen
     )
     series = canvas.split(pd.DataFrame(results.keyed(tables)), "fitted", "augment")
