@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pdlogit.errors import GlmError, warn
+from pdlogit.estimators.choice import estimator_of
 from pdlogit.estimators.grouped import fit_groups
 from pdlogit.estimators.single import fit_one
 from pdlogit.fit import Fit
@@ -27,15 +28,15 @@ def fit(
     source: Source,
     formula: str,
     family: str,
-    binary: bool = False,
-    /,
     *,
+    binary: bool = False,
     context: Any = None,
     progress: bool = True,
     **keywords: Any,
 ) -> Fit:
     options = Options.checked(family, binary, **keywords)
     recipe = Recipe.of(formula, options, context, source := source.snapshot())
+    estimator_of(recipe).check(recipe)
     if options.by:
         groups, notices = fit_groups(recipe, source, progress)
         results = Collection(groups=groups)

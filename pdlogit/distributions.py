@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -45,14 +45,20 @@ def wald_columns(estimate: Array, std_error: Array, df: Any, conf_level: float) 
     }
 
 
-def deviance_test(
-    change: float, df: float, dispersion: float | None, spare: float
-) -> tuple[float, float]:
-    """The likelihood-ratio statistic and its p-value, or F where the dispersion is estimated."""
+class Test(NamedTuple):
+    statistic: float
+    df: int
+    p_value: float
+
+    def table(self) -> Table:
+        return {name: [value] for name, value in self._asdict().items()}
+
+
+def joint_test(chi_square: float, df: int, denominator_df: float) -> Test:
+    """Chi-square if `denominator_df` is infinite, and otherwise F, which is chi-square over df."""
     if df <= 0:
-        return np.nan, np.nan
-    change = max(change, 0.0)
-    if dispersion is None:
-        return change, chi_square_tail(change, df)
-    statistic = float(np.divide(change / df, dispersion))
-    return statistic, float(special.fdtrc(df, spare, statistic))
+        return Test(np.nan, df, np.nan)
+    chi_square = float(np.maximum(chi_square, 0))
+    if denominator_df == np.inf:
+        return Test(chi_square, df, chi_square_tail(chi_square, df))
+    return Test(chi_square / df, df, float(special.fdtrc(df, denominator_df, chi_square / df)))

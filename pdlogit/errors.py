@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import sys
 import warnings
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class GlmError(ValueError):
@@ -59,3 +64,16 @@ def warn(warning: Warning) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("pdlogit."):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
+
+
+def brief(function: Callable[P, R]) -> Callable[P, R]:
+    """Mark a public call. A refusal is about the user's line, so its traceback ends here."""
+
+    @wraps(function)
+    def public(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return function(*args, **kwargs)
+        except GlmError as error:
+            raise error.with_traceback(None) from error.__cause__
+
+    return public

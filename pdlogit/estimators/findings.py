@@ -6,7 +6,6 @@ import numpy as np
 
 from pdlogit.errors import AliasWarning, BoundaryWarning, SeparationWarning
 from pdlogit.messages import listed
-from pdlogit.model.options import FIRTH
 from pdlogit.results.result import Result
 
 
@@ -23,8 +22,10 @@ def findings(result: Result) -> list[Warning]:
             )
         )
     if estimate.separated:
-        names = np.array(result.names, object)[~np.isfinite(estimate.reported) & ~estimate.aliased]
-        has_firth = (family.name, family.link.name) in FIRTH
+        names = np.array(result.labels.names, object)[
+            ~np.isfinite(estimate.reported) & ~estimate.aliased
+        ]
+        has_firth = family.link.name in family.firth_links
         remedy = "use method='firth'" if has_firth else "pool rare levels or remove the terms"
         found.append(
             SeparationWarning(

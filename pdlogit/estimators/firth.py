@@ -10,15 +10,55 @@ from typing import Any
 import numpy as np
 
 from pdlogit.arrays import Array
-from pdlogit.errors import ConvergenceError
+from pdlogit.errors import ConvergenceError, GlmError
+from pdlogit.estimators.estimator import Restricted
+from pdlogit.estimators.maximum_likelihood import MaximumLikelihood
 from pdlogit.matrix.arrow import Cholesky
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
+from pdlogit.model.recipe import Recipe
 from pdlogit.optimize.maximise import Maximum, maximise
-from pdlogit.optimize.newton import Point, Want, newton
+from pdlogit.optimize.newton import Objective, Point, Want, newton
+from pdlogit.optimize.path import Path
 from pdlogit.optimize.problem import Problem
+from pdlogit.results.result import Result
 
 TOLERANCE = 1e-9  # The curvature is not exact, so the last step does not square the error.
+
+
+class Firth(MaximumLikelihood):
+    title = "Firth's method"
+    options = MaximumLikelihood.options | {"method"}
+    takes_batches = fits_compare = False
+
+    def check(self, recipe: Recipe) -> None:
+        super().check(recipe)
+        if recipe.options.link not in recipe.options.kind.firth_links:
+            raise GlmError(
+                "method='firth' is for logit and log-Poisson fits. Use one of those, or 'mle'."
+            )
+
+    def maximum(
+        self, problem: Problem, start: Array | None = None, tolerance: float = TOLERANCE
+    ) -> Maximum:
+        return maximise_firth(problem)
+
+    def null(self, result: Result) -> Restricted:
+        if not result.model.recipe.formula.intercept:
+            return super().null(result)
+        deviance = self.intercept_deviance(result)
+        return Restricted(deviance, 1, deviance)
+
+    def likelihood_ratio(self, result: Result, chosen: Array, smaller: Restricted) -> float:
+        """A smaller model has another penalty, so this one is fitted with the chosen at zero."""
+        objective, estimate = self.objective(result), result.estimate
+        best = objective(estimate.coef, Want.CURVATURE)
+        fixed = estimate.reported_as_combinations()[chosen & ~estimate.aliased]
+        loss, _ = Path(objective, fixed, estimate.coef, best.curvature).at(np.zeros(len(fixed)))
+        return 2 * float(loss - best.loss)
+
+    def objective(self, result: Result) -> Objective:
+        return FirthObjective(result.problem("This test"))
 
 
 class FirthObjective:

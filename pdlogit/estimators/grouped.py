@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from pdlogit.arrays import Array
+from pdlogit.covariance.kinds import uncertainty_of
 from pdlogit.errors import GlmError, GlmWarning
 from pdlogit.estimators.batched import Batch, Solved
-from pdlogit.estimators.single import fit_one, uncertainty_of
+from pdlogit.estimators.choice import estimator_of
+from pdlogit.estimators.single import fit_one
 from pdlogit.frame.columns import Columns, Subset
 from pdlogit.frame.crosstab import read_weights
 from pdlogit.frame.labels import near_duplicates
@@ -22,7 +24,7 @@ from pdlogit.matrix.data import Data
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.layout import Layout
 from pdlogit.messages import counted, listed
-from pdlogit.model.prepare import ModelFrame, family_of, prepare
+from pdlogit.model.prepare import ModelFrame, prepare
 from pdlogit.model.recipe import Recipe
 from pdlogit.optimize.problem import Likelihood
 from pdlogit.results.estimate import Estimate
@@ -87,14 +89,14 @@ def _together(
     options = recipe.options
     if recipe.learns or recipe.scope.functions or not recipe.formula.intercept:
         return
-    if options.method != "mle" or options.weight_type == "sampling":
+    if not estimator_of(recipe).takes_batches or options.weight_type == "sampling":
         return
     try:
         model, pooled, notices = prepare(recipe, Source(columns), merge=False)
-        family: Any = family_of(model)
+        family: Any = model.family()
     except GlmError:  # The fault may lie with one group alone.
         return
-    is_plain = model.response.kind != "outcomes" and not hasattr(family, "theta")
+    is_plain = model.response.kind != "outcomes"
     if not is_plain or family.is_bounded or len(model.column_names) > thresholds.BATCH_COLUMNS:
         return
     layout, rows = Layout(model.variables, model.terms, coded=False), pooled.data.parts.whole("by=")

@@ -11,14 +11,43 @@ from scipy import special
 
 from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError
-from pdlogit.families.exponential import by_value
+from pdlogit.estimators.estimator import Estimator, Restricted
+from pdlogit.estimators.maximum_likelihood import MaximumLikelihood, find_maximum
+from pdlogit.families.counts import by_value
+from pdlogit.formula.terms import Term
 from pdlogit.matrix.block import Block
 from pdlogit.optimize.maximise import Maximum
 from pdlogit.optimize.newton import TOLERANCE
 from pdlogit.optimize.problem import Problem
 from pdlogit.optimize.roots import rising_root
+from pdlogit.results.result import Result
 
 _NO_EXCESS = 1e7  # Theta over the mean, beyond which the variance is the Poisson's to 7 digits.
+
+
+class WithTheta(MaximumLikelihood):
+    """Maximum likelihood over the coefficients and theta."""
+
+    takes_batches = False
+
+    def maximum(
+        self, problem: Problem, start: Array | None = None, tolerance: float = TOLERANCE
+    ) -> Maximum:
+        poisson = problem.with_(family=type(problem.family)(problem.family.link))
+        return maximise_with_theta(poisson, find_maximum)
+
+    def restricted(self, result: Result, terms: tuple[Term, ...], purpose: str) -> Restricted:
+        """As in R, the deviance is at the fit's own theta. The statistic estimates it afresh."""
+        at_theta = MaximumLikelihood().restricted(result, terms, purpose)
+        if result.model.options.cov != "model":  # Its tests are Wald's.
+            return at_theta
+        try:
+            return at_theta._replace(criterion=self.criterion(self.refit(result, terms, purpose)))
+        except ConvergenceError:
+            return at_theta._replace(criterion=np.nan)
+
+    def null(self, result: Result) -> Restricted:
+        return Estimator.null(self, result)
 
 
 def maximise_with_theta(

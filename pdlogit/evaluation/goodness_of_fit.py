@@ -16,7 +16,7 @@ from pdlogit.evaluation import scores
 from pdlogit.evaluation.classification import binned
 from pdlogit.families import Binomial
 from pdlogit.families.residuals import pearson_sum
-from pdlogit.inference.forms import MAX_JOINT, joint_statistic
+from pdlogit.inference.wald import MAX_JOINT, joint_statistic
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data

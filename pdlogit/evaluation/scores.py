@@ -58,7 +58,7 @@ class Scored:
 def score_rows(result: Result, rows: Rows) -> tuple[Scores, Array]:
     """The scores of all rows in use, and which of them count."""
     estimate = result.estimate
-    mean = by_row(result, rows, None, lambda block: estimate.family.mean(estimate.eta(block)))
+    mean = by_row(result, rows, None, lambda block: estimate.mean(block))
     y, w = rows.used(rows.y), rows.total_weight()
     count = w if rows.weight is None else rows.used(rows.count)
     known = ~np.isnan(np.atleast_2d(mean)[0])

@@ -1,15 +1,9 @@
 """Families and links. A new family is one small class, and an entry in FAMILIES."""
 
+from pdlogit.families.binomial import Binomial, QuasiBinomial
 from pdlogit.families.categorical import Multinomial, Ordinal
-from pdlogit.families.exponential import (
-    Binomial,
-    Gamma,
-    Gaussian,
-    NegativeBinomial,
-    Poisson,
-    QuasiBinomial,
-    QuasiPoisson,
-)
+from pdlogit.families.continuous import Gamma, Gaussian
+from pdlogit.families.counts import NegativeBinomial, Poisson, QuasiPoisson
 from pdlogit.families.family import Family
 
 FAMILIES: dict[str, type[Family]] = {

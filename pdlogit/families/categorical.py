@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pdlogit.arrays import Array
-from pdlogit.families.family import Family
+from pdlogit.families.family import Coding, Family, TestOfFit
+from pdlogit.families.links import Link
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.predictors import Cumulative, PerOutcome, Predictor
 
@@ -18,6 +20,10 @@ class Categorical(Family):
     outcomes: int = 2
 
     is_discrete_choice = True
+
+    @classmethod
+    def of(cls, link: Link, response: Coding, **options: Any) -> Family:
+        return cls(link, len(response.labels))
 
     def indicators(self, y: Array) -> Array:
         return np.asarray(y == np.arange(self.outcomes)[:, None])
@@ -45,6 +51,17 @@ class Multinomial(Categorical):
     baseline: int = 0
 
     name, links, response = "multinomial", ("logit",), "outcomes"
+    options, takes_offset = ("baseline",), False
+    ratios: ClassVar = {"logit": "Odds ratio"}
+
+    @classmethod
+    def of(cls, link: Link, response: Coding, baseline: Any = None, **options: Any) -> Family:
+        return cls(
+            link, len(response.labels), 0 if baseline is None else response.code_of(baseline)
+        )
+
+    def compared_outcomes(self, labels: Sequence[Any]) -> list[Any]:
+        return [label for code, label in enumerate(labels) if code != self.baseline]
 
     def predictor(self, design: Design) -> Predictor:
         return PerOutcome(design, self.outcomes, self.baseline)
@@ -112,6 +129,13 @@ class Multinomial(Categorical):
 
 class Ordinal(Categorical):
     name, links, response = "ordinal", ("logit", "probit", "cloglog"), "ordered"
+    has_cutpoints = True
+    #: Under cloglog a slope raises the outcome, so its exponential is the hazard's inverse.
+    ratios: ClassVar = {"logit": "Odds ratio", "cloglog": "Inverse hazard ratio"}
+
+    @property
+    def tests_of_fit(self) -> tuple[TestOfFit, ...]:
+        return ("Brant",) if self.link.name == "logit" else ()
 
     def predictor(self, design: Design) -> Predictor:
         return Cumulative(design, self.outcomes - 1)

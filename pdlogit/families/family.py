@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 
@@ -14,6 +15,19 @@ from pdlogit.matrix.design import Design
 from pdlogit.matrix.predictors import Predictor
 
 ResponseKind = Literal["binary", "number", "outcomes", "ordered"]
+TestOfFit = Literal["Pearson", "deviance", "Hosmer-Lemeshow", "Brant"]
+
+
+class Coding(Protocol):
+    """What a family may know of how the response was read."""
+
+    @property
+    def kind(self) -> Literal["number", "binary", "shares", "outcomes"]: ...
+
+    @property
+    def labels(self) -> tuple[Any, ...]: ...
+
+    def code_of(self, label: Any) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,43 @@ class Family(ABC):
     #: Where the predictor can diverge, the loss is convex and grows without bound for a row that
     #: is missed. So only separation can leave no maximum, and a great loss shows an overshoot.
     is_convex: ClassVar[bool] = True
+    #: The fit options that are this family's own. Every other family refuses them.
+    options: ClassVar[tuple[str, ...]] = ()
+    mean_range: ClassVar[tuple[float, float]] = (0, 1)
+    needs_whole_numbers: ClassVar[bool] = False
+    takes_offset: ClassVar[bool] = True
+    has_cutpoints: ClassVar[bool] = False  # They take the intercept's place.
+    is_least_squares: ClassVar[bool] = False  # The deviance is the sum of squared residuals.
+    estimates_theta: ClassVar[bool] = False  # A shape, fitted in turn with the coefficients.
+    firth_links: ClassVar[tuple[str, ...]] = ()
+    #: By link, what a coefficient's exponential is. Under any other link it means nothing.
+    ratios: ClassVar[dict[str, str]] = {}
+
+    @classmethod
+    def of(cls, link: Link, response: Coding, **options: Any) -> Family:
+        """The family for a coded response, given its own `options`."""
+        return cls(link)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """What is estimated besides the coefficients and the dispersion, by field."""
+        return {}
+
+    @property
+    def ratio_name(self) -> str | None:
+        return self.ratios.get(self.link.name)
+
+    @property
+    def tests_of_fit(self) -> tuple[TestOfFit, ...]:
+        return ()
+
+    def compared_outcomes(self, labels: Sequence[Any]) -> list[Any]:
+        """The outcomes that have coefficients of their own. Most families have none."""
+        return []
+
+    def figures(self, explained: float, dispersion: float, adjustment: float) -> dict[str, float]:
+        """Its own columns of `glance`. `adjustment` is the null df over the residual df."""
+        return self.parameters
 
     def predictor(self, design: Design) -> Predictor:
         return Predictor(design)
@@ -86,6 +137,10 @@ class Family(ABC):
     @property
     def eta_range(self) -> tuple[float, float]:
         return -np.inf, np.inf
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.eta_range != (-np.inf, np.inf)
 
     @property
     def has_boundary(self) -> bool:

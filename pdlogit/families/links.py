@@ -25,6 +25,7 @@ class Link:
     limits: tuple[float, float] | None = None
     #: For a probability p: log p, log(1 - p), slope / p and slope / (1 - p), exact in the tails.
     tails: Callable[[Array], tuple[Any, Any, Any, Any]] | None = None
+    rises: bool = True  # Whether the mean grows with the linear predictor.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return link_named, (self.name,)
@@ -115,6 +116,7 @@ _ALL = (
         lambda eta: 1 / eta,
         lambda eta, mu: -mu * mu,
         lambda eta, mu: -2 * mu,
+        rises=False,
     ),
 )
 LINKS = {link.name: link for link in _ALL}

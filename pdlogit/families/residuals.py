@@ -34,7 +34,7 @@ def residuals(family: Any, block: Block, eta: Array, kind: str) -> Array:
         if kind == "working":
             return np.where(on_edge, np.nan, size)
         size = np.where(score == 0, 0, score * size)
-    side = score if family.link.name != "inverse" else -score  # Its mean falls as eta rises.
+    side = score if family.link.rises else -score
     if inside is not eta:
         gap = y - (mean := family.mean(eta))
         squared = (

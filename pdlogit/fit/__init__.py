@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 from pdlogit.fit.coefficients import CoefficientMethods
 from pdlogit.fit.effects import EffectMethods
+from pdlogit.fit.groups import GroupMethods
 from pdlogit.fit.hypotheses import HypothesisMethods
 from pdlogit.fit.overview import OverviewMethods
+from pdlogit.fit.penalties import PenaltyMethods
 from pdlogit.fit.predictions import PredictionMethods
 from pdlogit.fit.scores import ScoreMethods
 from pdlogit.runtime.threads import numerical
@@ -26,6 +28,8 @@ class Fit(
     ScoreMethods,
     HypothesisMethods,
     EffectMethods,
+    PenaltyMethods,
+    GroupMethods,
 ):
     """A fitted model, or with `by=` one for each group. It never changes.
 

@@ -73,7 +73,7 @@ class CoefficientMethods(Fitted):
         hours        1.5046
         Name: estimate, dtype: float64
         """
-        table = self._results.table(lambda r: r.labels | {"estimate": r.estimate.reported})
+        table = self._results.table(lambda r: r.labels.keys | {"estimate": r.estimate.reported})
         return pd.Series(table.pop("estimate"), _index(table), name="estimate", copy=True)
 
     @property
@@ -89,7 +89,7 @@ class CoefficientMethods(Fitted):
         """
 
         def matrix(result: Result) -> pd.DataFrame:
-            names = _index(result.labels)
+            names = _index(result.labels.keys)
             return pd.DataFrame(coefficients.covariance_matrix(result), names, names, copy=False)
 
         frame: pd.DataFrame = self._results.indexed(self._results.each(matrix))

@@ -6,7 +6,7 @@ import pandas as pd
 
 from pdlogit.fit.base import Fitted
 from pdlogit.frame.output import frame_of
-from pdlogit.inference import forms, nested
+from pdlogit.inference import nested, wald
 from pdlogit.inference.vif import vif
 from pdlogit.runtime.threads import numerical
 
@@ -22,7 +22,7 @@ class HypothesisMethods(Fitted):
            estimate  std_error  statistic  df  p_value
         0    -1.068      0.738      2.097   1    0.148
         """
-        return frame_of(self._results.table(lambda result: forms.wald(result, hypothesis)))
+        return frame_of(self._results.table(lambda result: wald.wald(result, hypothesis)))
 
     @numerical
     def anova(self) -> pd.DataFrame:

@@ -15,7 +15,16 @@ import pandas as pd
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
-from pdlogit.formula.expression import AS_LABELS, Call, Constant, Expression, Name, Node, walk
+from pdlogit.formula.expression import (
+    AS_LABELS,
+    GROUPS,
+    Call,
+    Constant,
+    Expression,
+    Name,
+    Node,
+    walk,
+)
 from pdlogit.formula.functions import CONTRASTS, FUNCTIONS
 from pdlogit.formula.learners import LEARNERS, Pool
 from pdlogit.formula.operators import OPERATORS, numbers
@@ -53,7 +62,7 @@ class Scope:
                 elif name not in FUNCTIONS and name not in LEARNERS and name not in OPERATORS:
                     raise GlmError(
                         f"{shown(name)} is not a formula function. "
-                        f"{suggestion(name, [*FUNCTIONS, *LEARNERS])} "
+                        f"{suggestion(name, [*filter(GROUPS.__ne__, FUNCTIONS), *LEARNERS])} "
                         f"A function of your own goes in context={{{shown(name)}: ...}}."
                     )
         return scope
@@ -137,6 +146,9 @@ class Scope:
         first = node.arguments[0] if node.function in AS_LABELS and node.arguments else None
         if columns is not None and isinstance(first, Name) and first.name not in self.constants:
             arguments[0] = columns.labels(first.name)  # Dates stay dates, and are not days.
+        if columns is not None and node.function == GROUPS:
+            sides = zip(node.arguments, arguments)
+            arguments = [columns.labels(n.name) if isinstance(n, Name) else v for n, v in sides]
         if node.function in COMPARISONS:
             arguments = self.types.comparable(node, arguments)
         function = OPERATORS.get(node.function) or FUNCTIONS[node.function]

@@ -18,6 +18,7 @@ from pdlogit.errors import GlmError
 from pdlogit.messages import shown
 
 MAX_DEPTH = 200
+GROUPS = "(groups)"  # The function behind a grouping. No formula can spell it.
 AS_LABELS = ("C", "factor", "relevel")
 
 QUOTED = re.compile(r"""`[^`]*`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)

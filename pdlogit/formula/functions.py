@@ -12,9 +12,11 @@ from formulaic.transforms import contrasts as codings
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
+from pdlogit.formula.expression import GROUPS
 from pdlogit.formula.operators import numbers
 from pdlogit.frame.factor import Factor, is_missing
 from pdlogit.frame.reading import as_factor
+from pdlogit.frame.tally import combinations
 from pdlogit.messages import listed, shown
 
 CONTRASTS: dict[str, Callable[..., Any]] = {
@@ -49,6 +51,16 @@ def _factor(x: Any, contrasts: Any = None, *, ref: Any = None, levels: Any = Non
         reference=factor.reference if ref is None else ref,
         contrast=factor.contrast if contrasts is None else contrasts,
     )
+
+
+def _groups(*values: Any) -> Factor:
+    """The combinations that occur. Those of several variables have tuples as their labels."""
+    factors = [_factor(value) for value in values]
+    if len(factors) == 1:
+        return factors[0]
+    codes, keys = combinations(factors, len(factors[0].codes))
+    labels = ([key.levels[code] for code in key.codes.tolist()] for key in keys)
+    return Factor(codes, tuple(zip(*labels)))
 
 
 def _label(value: Any) -> Any:
@@ -91,6 +103,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "C": _factor,
     "factor": _factor,
     "relevel": lambda x, ref: _factor(x, ref=ref),
+    GROUPS: _groups,
     "offset": numbers,
     "cbind": _cbind,
     "is_na": _is_na,

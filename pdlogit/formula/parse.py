@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
+from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.algos import tokenize, tokens_to_ast
 from formulaic.parser.types import Token
-from formulaic.errors import FormulaicError
 
 from pdlogit.errors import GlmError
 from pdlogit.formula.algebra import (
@@ -28,6 +28,7 @@ from pdlogit.formula.algebra import (
     start_of,
 )
 from pdlogit.formula.expression import QUOTED, Expression
+from pdlogit.formula.groups import RandomTerm, cut_at_bars, grouping
 from pdlogit.messages import shown
 
 MAX_LENGTH = 200_000
@@ -43,6 +44,12 @@ class Formula:
     terms: tuple[tuple[Expression, ...], ...]
     offsets: tuple[Expression, ...]
     intercept: bool
+    absorbed: tuple[Expression, ...] = ()  # The factors after `|`.
+    random: tuple[RandomTerm, ...] = ()
+
+    @property
+    def groupings(self) -> list[Expression]:
+        return list(dict.fromkeys([*self.absorbed, *(part.group for part in self.random)]))
 
 
 def parse(text: str, free_columns: Iterable[Any] = ()) -> Formula:
@@ -59,6 +66,7 @@ def parse(text: str, free_columns: Iterable[Any] = ()) -> Formula:
 
 @lru_cache(maxsize=256)
 def _parse(text: str, free_columns: tuple[Any, ...]) -> Formula:
+    whole, (text, bars, after_bar) = text, cut_at_bars(text)
     tokens = list(_tokens(text))
     tildes = [at for at, token in enumerate(tokens) if token.token == "~"]
     if not tildes or tildes[0] == 0:
@@ -77,14 +85,40 @@ def _parse(text: str, free_columns: tuple[Any, ...]) -> Formula:
             text, 0, f"A model has one response. For arithmetic, write I({response.name})."
         )
     calls = (text[start_of(t) : t.source_end + 1] for t in tokens if t.token.startswith("offset("))
+
+    def part(span: slice) -> Formula:
+        padded = " " * span.start + whole[span]
+        if not (tokens := list(_tokens(padded))):
+            raise error_at(whole, span.start, "A term is missing here. Add one.")
+        expansion = Expansion(whole, [], aliases)
+        terms = expansion.sum(_tree(whole, tokens), {INTERCEPT: None})
+        if (found := _arrange(response, terms, expansion.order)).offsets:
+            raise error_at(whole, span.start, "An offset goes with the other terms. Move it.")
+        return found
+
+    def groups(span: slice) -> tuple[Expression, ...]:
+        if not (terms := part(span).terms):
+            raise error_at(whole, span.start, "After | comes a column of groups. Name one.")
+        return tuple(map(grouping, terms))
+
+    absorbed, random = () if after_bar is None else groups(after_bar), []
+    for bar in bars:
+        if not (varying := part(bar.left)).terms and not varying.intercept:
+            raise error_at(whole, bar.left.start, "Nothing varies here. Write (1 | group).")
+        random += [
+            RandomTerm(group, varying.terms, varying.intercept, bar.correlated)
+            for group in groups(bar.right)
+        ]
     taken = {
         *response.names,
+        *(name for group in (*absorbed, *(r.group for r in random)) for name in group.names),
         *(name for call in calls for name in expression_at(call, 0, len(call), aliases).names),
     }
     dot = [column for column in free_columns if column not in taken]
     expansion = Expansion(text, dot, aliases)
     terms = expansion.sum(_tree(text, tokens[tildes[0] + 1 :]), {INTERCEPT: None})
-    return _arrange(response, terms, expansion.order)
+    fixed = _arrange(response, terms, expansion.order)
+    return replace(fixed, absorbed=absorbed, random=tuple(random))
 
 
 def _arrange(response: Expression, terms: Terms, order: dict[Expression, int]) -> Formula:

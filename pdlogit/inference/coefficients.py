@@ -11,10 +11,10 @@ from scipy import sparse
 from pdlogit.arrays import Table
 from pdlogit.distributions import wald_columns
 from pdlogit.errors import GlmError
-from pdlogit.estimators.single import fit_rows
-from pdlogit.inference.forms import estimate_forms, std_errors
+from pdlogit.estimators.choice import estimator_of
+from pdlogit.families.categorical import Multinomial
+from pdlogit.inference.estimand import Estimand
 from pdlogit.inference.profile import profile
-from pdlogit.model.response import outcome_code
 from pdlogit.results.result import Result
 from pdlogit.validation import flag
 
@@ -25,17 +25,19 @@ def estimates(result: Result, conf_level: float, conf_method: str, baseline: Any
     """The columns of `tidy` that need the fit. `tidy` adds the rest for all groups at once."""
     values, errors = result.estimate.reported, result.std_errors
     if baseline is not None:
-        if result.family.name != "multinomial":
+        if not isinstance(result.family, Multinomial):
             raise GlmError("baseline is for multinomial fits. Leave it out.")
-        other = replace(result.family, baseline=outcome_code(result.model.response, baseline))
+        other = replace(result.family, baseline=result.model.response.code_of(baseline))
         if conf_method == "profile":
-            refitted = fit_rows(result.model, result.model_frame("A profile interval"), other)
+            refitted = estimator_of(result.model.recipe).fit(
+                result.model, result.model_frame("A profile interval"), other
+            )
             return estimates(refitted, conf_level, conf_method, None)
-        values, covariance = estimate_forms(result, _against(result, other.baseline))
-        errors = std_errors(values, covariance)
+        restated = Estimand.linear(result.estimate, _against(result, other.baseline))
+        values, errors = restated.value, restated.std_errors(result.uncertainty)
         likelihood = replace(result.estimate.likelihood, family=other)
         result = replace(result, estimate=replace(result.estimate, likelihood=likelihood))
-    table = result.labels | {
+    table = result.labels.keys | {
         "estimate": values,
         "std_error": errors,
         "df": [result.uncertainty.df] * len(values),

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from pdlogit.arrays import Table, stacked
+from pdlogit.estimators.choice import estimator_of
 from pdlogit.frame import verbs
 from pdlogit.frame.columns import Subset
 from pdlogit.frame.source import Source
-from pdlogit.inference.likelihood import log_likelihood, null_deviance
 from pdlogit.inference.nested import compared
 from pdlogit.results.groups import Groups
 from pdlogit.results.result import Result, remembered
@@ -19,13 +19,12 @@ from pdlogit.results.result import Result, remembered
 @remembered
 def figures(result: Result) -> dict[str, Any]:
     estimate, uncertainty, family = result.estimate, result.uncertainty, result.family
-    slopes = result.term_of_coefficients() >= 0
-    nobs, constants = int(result.nobs), len(slopes) - int(np.count_nonzero(slopes))
-    spare, df = nobs - estimate.rank, estimate.rank - constants
-    null, likelihood = null_deviance(result), log_likelihood(result)
-    parameters = estimate.rank + family.further_parameters
-    explained = 1 - float(np.divide(estimate.deviance, null))
-    statistic, p_value = compared(result, slopes, null, df, uncertainty.dispersion, spare)
+    estimator, nobs = estimator_of(result.model.recipe), int(result.nobs)
+    null, likelihood = estimator.null(result), estimator.log_likelihood(result)
+    spare, df_null = nobs - estimate.rank, nobs - null.rank
+    parameters = estimate.rank + estimator.further_parameters(result)
+    explained = 1 - float(np.divide(estimate.deviance, null.deviance))
+    test = compared(result, result.labels.is_slope, null, uncertainty.dispersion, spare)
     row = {
         "family": family.name,
         "link": family.link.name,
@@ -33,30 +32,24 @@ def figures(result: Result) -> dict[str, Any]:
         "nobs": nobs,
         "n_dropped": result.incomplete,
         "rank": estimate.rank,
-        "df_null": nobs - constants,
+        "df_null": df_null,
         "df_residual": spare,
-        "null_deviance": null,
+        "null_deviance": null.deviance,
         "deviance": estimate.deviance,
         "pseudo_r_squared": explained,
         "log_likelihood": likelihood,
         "aic": 2 * (parameters - likelihood),
         "bic": float(np.log(nobs)) * parameters - 2 * likelihood,
         "dispersion": float(uncertainty.dispersion),
-        "statistic": statistic,
-        "df": df,
-        "p_value": p_value,
+        **test._asdict(),
         "n_clusters": np.nan if uncertainty.clusters is None else uncertainty.clusters,
         "iterations": len(estimate.history),
         "separated": estimate.separated,
         "boundary": estimate.on_boundary,
     }
-    if family.name == "gaussian":
-        row["r_squared"] = explained
-        row["adj_r_squared"] = 1 - (1 - explained) * (nobs - constants) / spare if spare else np.nan
-        row["sigma"] = float(np.sqrt(uncertainty.dispersion))
-    if hasattr(family, "theta"):
-        row["theta"] = family.theta
-    return row
+    adjustment = df_null / spare if spare else np.nan
+    row |= family.figures(explained, uncertainty.dispersion, adjustment)
+    return row | estimator.figures(result)
 
 
 def glance(result: Result) -> Table:

@@ -2,132 +2,105 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pdlogit.arrays import Array, Table
-from pdlogit.distributions import deviance_test
+from pdlogit.distributions import Test, joint_test
 from pdlogit.errors import GlmError
-from pdlogit.estimators.likelihood import solve
-from pdlogit.estimators.single import refit
+from pdlogit.estimators.choice import estimator_of
+from pdlogit.estimators.estimator import Estimator, Restricted
 from pdlogit.formula.terms import Term
-from pdlogit.inference.forms import wald_of
-from pdlogit.inference.likelihood import log_likelihood, null_deviance
-from pdlogit.inference.profile import firth_test
+from pdlogit.inference.wald import wald_of
 from pdlogit.matrix.arrow import Cholesky
-from pdlogit.matrix.basis import find_basis, noise
+from pdlogit.matrix.basis import noise
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data, each_block
 from pdlogit.matrix.rows import Rows
 from pdlogit.model.model import Model
-from pdlogit.model.prepare import layout_of
 from pdlogit.prediction.rows import rows_of
 from pdlogit.results.estimate import Estimate
 from pdlogit.results.result import Result
 
-_DEVIANCE_ONLY = 1e-5  # The deviance errs by the square of this.
-
 
 def compared(
-    larger: Result, chosen: Array, deviance: float, df: int, dispersion: float, spare: float
-) -> tuple[float, float]:
-    """Test that the chosen coefficients are zero, given the deviance without them."""
-    options = larger.model.options
-    if options.cov != "model":
-        statistic, _, p_value = wald_of(larger, chosen)
-        return (statistic, p_value) if df > 0 else (np.nan, np.nan)
-    change = deviance - larger.estimate.deviance
-    if options.method == "firth" and df > 0:
-        change = firth_test(larger, chosen)
-    return deviance_test(
-        change, df, dispersion if larger.family.estimates_dispersion else None, spare
+    larger: Result, chosen: Array, smaller: Restricted, dispersion: float, spare: float
+) -> Test:
+    """Test that the `chosen` coefficients, which the `smaller` model lacks, are zero."""
+    estimator, df = estimator_of(larger.model.recipe), larger.estimate.rank - smaller.rank
+    if df <= 0 or estimator.lacks_inference:
+        return Test(np.nan, df, np.nan)
+    if larger.model.options.cov != "model":
+        return wald_of(larger, chosen)._replace(df=df)
+    change = estimator.likelihood_ratio(larger, chosen, smaller)
+    return joint_test(
+        np.divide(change, dispersion), df, spare if larger.family.estimates_dispersion else np.inf
     )
 
 
-def _smaller(result: Result, terms: tuple[Term, ...], purpose: str) -> tuple[float, int]:
-    """The deviance and rank with only some terms, on the same rows."""
-    model, data, basis = (
-        result.model,
-        result.model_frame(purpose).data,
-        result.estimate.likelihood.basis,
-    )
-    places, wanted = result.term_of_coefficients(), set(terms)
-    if not any(term.variables for term in terms):
-        return null_deviance(result), int((places < 0).sum())
-    start = None
-    if basis.design.layers or basis.probe is not None or data.pilot(basis.design) is not None:
-        # Fewer columns may need another basis, and with many rows they repay finding one.
-        basis = find_basis(layout_of(model.variables, terms, data.size), data)
-    else:
-        sizes = [len(span) for span in basis.design.layout.spans]
-        left_out = np.repeat([term not in wanted for term in model.terms], sizes)
-        basis = replace(basis, aliased=left_out)
-        start = _without(result, result.estimate.predictor.reported(left_out, False))
-    maximum = solve(basis, data, result.family, model.options.method, start, _DEVIANCE_ONLY)
-    run, aliased = maximum.run, maximum.problem.predictor.reported(basis.aliased, False)
-    is_plain = model.options.method == "mle" and not maximum.on_boundary
-    deviance = 2 * run.loss - is_plain * float(run.gradient @ run.step)
-    return max(deviance, 0.0), int((~aliased).sum())
+def _estimator(result: Result, purpose: str) -> Estimator:
+    estimator = estimator_of(result.model.recipe)
+    if estimator.lacks_inference:
+        raise GlmError(f"{purpose} does not apply. {estimator.lacks_inference}")
+    return estimator
 
 
-def _without(result: Result, left_out: Array) -> Array | None:
-    """A start: the estimates with some at zero, and the others moved as their covariance says."""
-    reported, inverse = result.estimate.reported, result.uncertainty.inverse
-    if result.estimate.separated or result.estimate.on_boundary or inverse.local is not None:
-        return None
-    factor = inverse.to_user(result.estimate.predictor).factor
-    pull = np.linalg.lstsq(factor[left_out], reported[left_out], None)[0]
-    return np.where(left_out, 0, reported - factor @ pull)
+class _Row(NamedTuple):
+    term: str
+    df: int
+    residual_deviance: float
+    statistic: float
+    p_value: float
 
 
-def _table(rows: list[tuple[Any, ...]]) -> Table:
-    names = ("term", "df", "residual_deviance", "statistic", "p_value")
-    return {name: [row[place] for row in rows] for place, name in enumerate(names)}
+def _table(rows: list[_Row]) -> Table:
+    return {name: [getattr(row, name) for row in rows] for name in _Row._fields}
 
 
 def anova(result: Result) -> Table:
     """Each term against the model of the terms before it."""
-    model, rows = result.model, []
-    first = int(model.recipe.formula.intercept)
-    before = _smaller(result, model.terms[:first], "anova")
-    needs_fit = model.options.cov != "model" or model.options.method == "firth"
+    model, estimator, rows = result.model, _estimator(result, "anova"), []
+    first = sum(not term.variables for term in model.terms)
+    dispersion, spare = result.uncertainty.dispersion, result.df_residual
+    before = estimator.null(result)
     for place in range(first, len(model.terms)):
         terms = model.terms[: place + 1]
         if terms == model.terms:
-            larger, rank = result, result.estimate.rank
-        elif needs_fit:
-            larger = refit(result, terms, "anova")
-            rank = larger.estimate.rank
+            now = Restricted(
+                result.estimate.deviance, result.estimate.rank, estimator.criterion(result)
+            )
         else:
-            deviance, rank = _smaller(result, terms, "anova")
-            larger = replace(result, estimate=replace(result.estimate, deviance=deviance))
-        now = larger.estimate.deviance, rank
-        df, chosen = now[1] - before[1], larger.term_of_coefficients() == place
-        test = compared(
-            larger, chosen, before[0], df, result.uncertainty.dispersion, result.df_residual
-        )
-        rows.append((terms[-1].name(model.variables), df, now[0], *test))
+            now = estimator.restricted(result, terms, "anova")
+        if model.options.cov == "model" and estimator.fits_compare:
+            df = spare if result.family.estimates_dispersion else np.inf
+            test = joint_test(
+                np.divide(before.criterion - now.criterion, dispersion), now.rank - before.rank, df
+            )
+        else:
+            larger = result if terms == model.terms else estimator.refit(result, terms, "anova")
+            test = compared(larger, larger.labels.terms == place, before, dispersion, spare)
+        name = terms[-1].name(model.variables)
+        rows.append(_Row(name, test.df, now.deviance, test.statistic, test.p_value))
         before = now
     return _table(rows)
 
 
 def drop1(result: Result) -> Table:
     """Each term that no interaction contains, against the model without it."""
-    model, rows = result.model, []
+    model, estimator, rows = result.model, _estimator(result, "drop1"), []
     sets = [frozenset(term.variables) for term in model.terms]
     interactions = [variables for variables in sets if len(variables) > 1]
-    spare = result.df_residual
-    dispersion = float(np.divide(result.estimate.deviance, spare))  # R's choice here.
+    spare, dispersion = result.df_residual, 1.0
+    if result.family.estimates_dispersion:
+        dispersion = float(np.divide(result.estimate.deviance, spare))  # R's choice here.
     for place, term in enumerate(model.terms):
         if term.variables and not any(sets[place] < other for other in interactions):
-            deviance, rank = _smaller(
-                result, model.terms[:place] + model.terms[place + 1 :], "drop1"
-            )
-            df, chosen = result.estimate.rank - rank, result.term_of_coefficients() == place
-            test = compared(result, chosen, deviance, df, dispersion, spare)
-            rows.append((term.name(model.variables), df, deviance, *test))
+            others = model.terms[:place] + model.terms[place + 1 :]
+            smaller = estimator.restricted(result, others, "drop1")
+            test = compared(result, result.labels.terms == place, smaller, dispersion, spare)
+            name = term.name(model.variables)
+            rows.append(_Row(name, test.df, smaller.deviance, test.statistic, test.p_value))
     return _table(rows)
 
 
@@ -160,12 +133,11 @@ def lr_test(small: Result, large: Result) -> Table:
             "The fits are not nested: one must be a restriction of the other. "
             "Compare their aic in glance()."
         )
-    change = small.estimate.deviance - large.estimate.deviance
-    if hasattr(large.family, "theta"):  # Each has its own, so their deviances do not compare.
-        change = 2 * (log_likelihood(large) - log_likelihood(small))
-    dispersion = large.uncertainty.dispersion if large.family.estimates_dispersion else None
-    statistic, p_value = deviance_test(change, df, dispersion, large.df_residual)
-    return {"statistic": [statistic], "df": [df], "p_value": [p_value]}
+    estimator = _estimator(large, "lr_test")
+    change = (
+        estimator.criterion(small) - estimator.criterion(large)
+    ) / large.uncertainty.dispersion
+    return joint_test(change, df, large.uncertainty.df).table()
 
 
 def _same_rows(a: Rows, b: Rows) -> bool:

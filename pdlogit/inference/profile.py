@@ -3,81 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import chain
-from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space
 
 from pdlogit.arrays import Array, Table
 from pdlogit.distributions import critical, two_sided
-from pdlogit.errors import ConvergenceError, GlmError
-from pdlogit.estimators.firth import FirthObjective
-from pdlogit.optimize.constrained import Constrained, Plane
-from pdlogit.optimize.newton import Objective, Want, newton
+from pdlogit.errors import GlmError
+from pdlogit.estimators.choice import estimator_of
+from pdlogit.optimize.newton import Want
+from pdlogit.optimize.path import Path
 from pdlogit.optimize.problem import Problem
 from pdlogit.optimize.roots import rising_root
 from pdlogit.optimize.separation import Separation
 from pdlogit.results.result import Result
-
-MAX_PROFILED = 2_000
-
-
-class Path:
-    """The best fits as some linear forms move away from their estimates."""
-
-    def __init__(self, objective: Objective, forms: Array, coef: Array, curvature: Any) -> None:
-        self.objective, self.coef = Constrained(objective, forms), coef
-        self.plane = Plane(curvature, forms)
-
-    def at(self, values: Any, others: Iterable[Array] = (), depth: int = 0) -> tuple[float, Array]:
-        """The least loss, and its slope in each form. A long way is taken in halves."""
-        start = self.plane.moved(self.coef, values)
-        try:
-            run = newton(
-                self.objective,
-                chain([start], others),
-                self.plane,
-                tolerance=1e-6,
-                final=Want.LOSS,
-            )
-        except ConvergenceError:
-            run = None
-        if run is not None and run.converged and run.curvature.curvature.is_full_rank:
-            self.coef, self.plane = run.coef, run.curvature
-            return run.loss - run.gradient @ run.step / 2, -run.gradient @ self.plane.slides
-        if depth < 5 and np.isfinite(
-            self.at((values + self.plane.forms @ self.coef) / 2, (), depth + 1)[0]
-        ):
-            return self.at(values, (), depth + 1)
-        return np.nan, np.full(len(self.plane.forms), np.nan)
-
-
-def objective_of(result: Result, problem: Problem) -> Objective:
-    return FirthObjective(problem) if result.model.options.method == "firth" else problem
-
-
-def forms_of(result: Result) -> Array:
-    """Each reported coefficient as a form in the solver's."""
-    size = len(result.estimate.coef)
-    if size > MAX_PROFILED:
-        raise GlmError(
-            f"This refits the model for each of {size:,} coefficients, and the limit is "
-            f"{MAX_PROFILED:,}. Use Wald tests and intervals."
-        )
-    return result.estimate.predictor.to_user(np.eye(size)).T
-
-
-def firth_test(result: Result, chosen: Array) -> float:
-    """For a Firth fit, the rise in penalised deviance when some coefficients are held at zero."""
-    objective, coef = objective_of(result, result.problem("This test")), result.estimate.coef
-    best, forms = (
-        objective(coef, Want.CURVATURE),
-        forms_of(result)[chosen & ~result.estimate.aliased],
-    )
-    return 2 * float(
-        Path(objective, forms, coef, best.curvature).at(np.zeros(len(forms)))[0] - best.loss
-    )
 
 
 def profile(result: Result, conf_level: float) -> Table:
@@ -94,7 +33,10 @@ def profile(result: Result, conf_level: float) -> Table:
             "Use the family's default link."
         )
     problem = result.problem("A profile interval")
-    objective, reach = objective_of(result, problem), critical(conf_level, uncertainty.df)
+    objective, reach = (
+        estimator_of(result.model.recipe).objective(result),
+        critical(conf_level, uncertainty.df),
+    )
     best, found = (
         objective(estimate.coef, Want.CURVATURE),
         np.full((3, len(estimate.reported)), np.nan),
@@ -112,7 +54,7 @@ def profile(result: Result, conf_level: float) -> Table:
 
         return side * rising_root(excess, side * start, stride, 1e-4 * stride, inner)
 
-    for j, form in enumerate(forms_of(result)):
+    for j, form in enumerate(estimate.reported_as_combinations()):
         value, error = estimate.reported[j], result.std_errors[j]
         if np.isfinite(error) and error > 0:
             low, high, null = (

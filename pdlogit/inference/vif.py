@@ -6,17 +6,20 @@ import numpy as np
 
 from pdlogit.arrays import Table
 from pdlogit.errors import GlmError
-from pdlogit.inference.forms import MAX_JOINT, estimate_forms, picking
+from pdlogit.inference.estimand import Estimand
+from pdlogit.inference.wald import MAX_JOINT, picking
 from pdlogit.results.result import Result
 
 
 def vif(result: Result) -> Table:
     """Fox and Monette's generalised factors, from the covariance of the estimates."""
-    model, terms = result.model, result.term_of_coefficients()
+    model, terms = result.model, result.labels.terms
     chosen = (terms >= 0) & np.isfinite(result.estimate.reported)
     if chosen.sum() > MAX_JOINT:
         raise GlmError(f"vif allows {MAX_JOINT:,} coefficients. Leave out the largest factor.")
-    matrix = np.nan_to_num(estimate_forms(result, picking(chosen))[1].matrix())
+    matrix = np.nan_to_num(
+        Estimand.linear(result.estimate, picking(chosen)).covariance(result.uncertainty).matrix()
+    )
     scale = np.sqrt(matrix.diagonal()) + 1e-150
     values, vectors = np.linalg.eigh(matrix := matrix / scale / scale[:, None])
     inverse = (vectors / values) @ vectors.T

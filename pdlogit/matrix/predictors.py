@@ -12,6 +12,7 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from pdlogit.arrays import Array
 from pdlogit.matrix.arrow import Arrow
@@ -92,17 +93,27 @@ class Predictor:
     def from_user(self, coef: Array) -> Array:
         return self.design.from_user(coef)
 
-    def form(self, reported: int) -> Array:
-        """A reported coefficient as a linear form in the solver's."""
-        dense = self.per_coefficient(
+    def pulled_back(self, weights: Any) -> Any:
+        """W T, for weights W on the reported coefficients, which are T times the solver's."""
+        if isinstance(weights, np.ndarray) and len(self.positions) <= 200:
+            return (
+                weights
+                @ self.to_user(np.eye(len(self.per_coefficient(np.zeros(self.design.size), 0)))).T
+            )
+        return weights @ self._to_user_matrix
+
+    @cached_property
+    def _to_user_matrix(self) -> Any:
+        """T, sparse. Only dense columns are ever mixed into others."""
+        mixed = self.per_coefficient(
             np.isin(np.arange(self.design.size), self.design.dense_columns), True
         )
-        units = np.zeros((int(dense.sum()), len(dense)))
-        units[np.arange(len(units)), np.flatnonzero(dense)] = 1
-        form = np.zeros(len(dense))
-        form[self.positions[reported]] = 1  # Only dense columns are ever mixed into others.
-        form[dense] = self.to_user(units)[:, reported]
-        return form
+        kept = np.flatnonzero(~mixed[self.positions])
+        same = sparse.csr_array(
+            (np.ones(len(kept)), (kept, self.positions[kept])), (len(self.positions), len(mixed))
+        )
+        units = sparse.eye_array(len(mixed), format="csr")[np.flatnonzero(mixed)]
+        return same + sparse.csr_array(self.to_user(units.toarray()).T) @ units
 
     @cached_property
     def positions(self) -> Array:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from pdlogit.errors import GlmError
-from pdlogit.formula.terms import Term, Variable
+from pdlogit.families.family import Family
+from pdlogit.formula.terms import Term
 from pdlogit.messages import shown
+from pdlogit.model.model import Model
 
 MAX_COEFFICIENTS = 8_000  # Besides those of the largest factor.
 MAX_PRODUCT = 100_000_000  # Of the largest factor's coefficients and the others.
@@ -22,9 +22,10 @@ def check_levels(name: str, levels: int, nobs: float) -> None:
         )
 
 
-def check_size(
-    terms: Sequence[Term], variables: Sequence[Variable], outputs: int, nobs: float
-) -> None:
+def check_size(model: Model, family: Family, nobs: float) -> None:
+    """For estimators that factorise X'WX."""
+    terms, variables = model.terms, model.variables
+    outputs = len(family.compared_outcomes(model.response.labels)) or 1
     sizes = [term.size(variables) for term in terms]
 
     def is_eliminable(term: Term) -> bool:

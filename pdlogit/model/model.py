@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,10 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
-from pdlogit.formula.terms import Term, Variable
+from pdlogit.families.family import Family
+from pdlogit.families.links import LINKS
+from pdlogit.formula.expression import Expression
+from pdlogit.formula.terms import Term, Variable, code_terms
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Factor, Values
 from pdlogit.frame.labels import numbers_as_text
@@ -31,6 +35,22 @@ class Model:
     variables: tuple[Variable, ...]
     terms: tuple[Term, ...]
     weight_unit: float = 1.0  # Sampling weights are divided by their mean.
+
+    @cached_property
+    def places(self) -> dict[Expression, int]:
+        """Where each variable stands in `variables`, and so among the columns of rows."""
+        return {variable.expression: place for place, variable in enumerate(self.variables)}
+
+    def coded(self, terms: Sequence[Sequence[Expression]], intercept: bool) -> tuple[Term, ...]:
+        """Some of the formula's terms, such as those of a random part, as columns."""
+        placed = [tuple(self.places[expression] for expression in term) for term in terms]
+        return code_terms(placed, self.variables, intercept)
+
+    def family(self) -> Family:
+        """Before any parameter of its own is estimated."""
+        options = self.options
+        own = {name: getattr(options, name) for name in options.kind.options}
+        return options.kind.of(LINKS[options.link], self.response, **own)
 
     @property
     def options(self) -> Options:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 from pdlogit.errors import GlmError
@@ -12,110 +14,149 @@ from pdlogit.frame.columns import name_list
 from pdlogit.validation import choice
 
 COVARIANCES = ("model", "HC0", "HC1", "HC2", "HC3")
-FIRTH = (("binomial", "logit"), ("poisson", "log"))
+_LISTS = ("cluster", "by", "unpenalized")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
+    """The fitting calls document each. An estimator checks the values of those that are its own."""
+
     family: str
     link: str
-    binary: bool  # Whether the response must be binary, as a linear probability model's must.
-    weights: Any
-    weight_type: str
-    offset: Any
-    exposure: Any
-    cov: str  # One of COVARIANCES, or "cluster".
-    cluster: tuple[Any, ...]
-    by: tuple[Any, ...]
-    event: Any
-    baseline: Any
-    method: str
+    binary: bool = False  # Whether the response must be binary, as that of `lpm` must.
+    weights: Any = None
+    weight_type: str = "precision"
+    offset: Any = None
+    exposure: Any = None
+    missing: str = "drop"
+    by: tuple[Any, ...] = ()
+    # The covariance
+    cov: str = "model"  # One of COVARIANCES, or "cluster".
+    cluster: tuple[Any, ...] = ()
+    strata: Any = None
+    fpc: Any = None
+    subset: Any = None
+    # Those that a family declares
+    event: Any = None
+    baseline: Any = None
+    # Those that choose or tune an estimator
+    method: str = "mle"
+    penalty: str | None = None
+    l1_ratio: float | None = None
+    strength: float | str | None = None
+    folds: Any = None
+    unpenalized: tuple[Any, ...] = ()
+    conditional_on: Any = None
+    quadrature: int | None = None
 
     @classmethod
-    def checked(
-        cls,
-        family: str,
-        binary: bool = False,
-        *,
-        link: str | None = None,
-        weights: Any = None,
-        weight_type: str = "precision",
-        offset: Any = None,
-        exposure: Any = None,
-        cov: str | None = None,
-        cluster: Any = None,
-        by: Any = None,
-        event: Any = None,
-        baseline: Any = None,
-        method: str = "mle",
-    ) -> Options:
+    def checked(cls, family: str, binary: bool = False, **given: Any) -> Options:
         choice("family", family, FAMILIES)
         kind = FAMILIES[family]
-        link = kind.links[0] if link is None else link
-        choice(f"For the {family} family, link", link, kind.links)
-        choice("weight_type", weight_type, ("precision", "frequency", "sampling"))
+        given |= {name: tuple(name_list(given.get(name))) for name in _LISTS}
+        _check_hashable(given)
+        link, cov = given.pop("link", None), given.pop("cov", None)
         choice("cov", "model" if cov is None else cov, COVARIANCES)
-        choice("method", method, ("mle", "firth"))
-        clusters, keys = tuple(name_list(cluster)), tuple(name_list(by))
-        names = (weights, offset, exposure, *clusters, *keys, event, baseline)
-        if stray := [type(name).__name__ for name in names if not isinstance(name, Hashable)]:
-            raise GlmError(
-                f"Options take a column's name or a label, not a {stray[0]}. "
-                "Add the values to the frame with assign(), and give their name."
-            )
-        several = kind.response in ("outcomes", "ordered")
-        is_sampling = weight_type == "sampling"
+        is_sampling = given.get("weight_type") == "sampling"
+        if given["cluster"] and cov is not None:
+            raise GlmError("cluster takes the place of cov. Give only one of them.")
+        options = cls(
+            family=family,
+            link=kind.links[0] if link is None else link,
+            binary=binary or kind.response == "binary" or given.get("event") is not None,
+            cov="cluster" if given["cluster"] else cov or ("HC1" if is_sampling else "model"),
+            **given,
+        )
+        choice(f"For the {family} family, link", options.link, kind.links)
+        choice("weight_type", options.weight_type, ("precision", "frequency", "sampling"))
+        choice("method", options.method, ("mle", "firth"))
+        choice("missing", options.missing, ("drop", "fill"))
+        options._check_family_options()
+        options._check_conflicts()
+        return options
+
+    def _check_family_options(self) -> None:
+        for name in self.given:
+            owners = [other for other, kind in FAMILIES.items() if name in kind.options]
+            if owners and self.family not in owners:
+                hint = f"Its own is {self.kind.options[0]}." if self.kind.options else ""
+                raise GlmError(
+                    f"{name} is for {' and '.join(owners)} fits, not for the {self.family} family. "
+                    f"Leave it out. {hint}".strip()
+                )
+
+    def _check_conflicts(self) -> None:
+        is_sampling = self.weight_type == "sampling"
+        has_leverage = self.kind.response in ("binary", "number")
         for conflict, message in (
             (
-                weights is None and weight_type != "precision",
+                self.weights is None and self.weight_type != "precision",
                 "weight_type needs weights. Name them.",
             ),
+            (len(self.cluster) > 2, "cluster takes one or two columns. Keep the coarsest."),
             (
-                clusters and cov is not None,
-                "cluster takes the place of cov. Give only one of them.",
+                len({*self.cluster}) < len(self.cluster),
+                "cluster names a column twice. Name it once.",
             ),
-            (len(clusters) > 2, "cluster takes one or two columns. Keep the coarsest."),
-            (len({*clusters}) < len(clusters), "cluster names a column twice. Name it once."),
-            (len({*keys}) < len(keys), "by names a column twice. Name it once."),
+            (len({*self.by}) < len(self.by), "by names a column twice. Name it once."),
             (
-                is_sampling and cov == "model",
+                is_sampling and self.cov == "model",
                 "cov='model' is wrong for sampling weights. Leave cov out, or use cluster.",
             ),
             (
-                several and cov in ("HC2", "HC3"),
-                f"cov={cov!r} needs leverages, which {family} fits lack. Use 'HC0' or 'HC1'.",
+                self.cov in ("HC2", "HC3") and not has_leverage,
+                f"cov={self.cov!r} needs leverages, which {self.family} fits lack. "
+                "Use 'HC0' or 'HC1'.",
             ),
             (
-                baseline is not None and family != "multinomial",
-                "baseline is for multinomial fits. For a binary response, use event.",
-            ),
-            (
-                event is not None and kind.response != "binary" and family != "gaussian",
-                f"event is for a binary response, not for the {family} family. Leave it out.",
-            ),
-            (
-                exposure is not None and link not in ("log", "cloglog"),
-                f"exposure multiplies a rate, which the {link} link lacks. Use offset instead.",
-            ),
-            (
-                method == "firth" and (family, link) not in FIRTH,
-                "method='firth' is for logit and log-Poisson fits. Use one of those, or 'mle'.",
+                self.exposure is not None and self.link not in ("log", "cloglog"),
+                f"exposure multiplies a rate, which the {self.link} link lacks. Use offset.",
             ),
         ):
             if conflict:
                 raise GlmError(message)
-        cov = "cluster" if clusters else cov or ("HC1" if is_sampling else "model")
-        binary = binary or kind.response == "binary" or event is not None
-        return cls(
-            *(family, link, binary, weights, weight_type, offset, exposure, cov, clusters, keys),
-            *(event, baseline, method),
-        )
+
+    @cached_property
+    def given(self) -> list[str]:
+        """The options that are not at their defaults."""
+        return [
+            name for name, default in _DEFAULTS.items() if _differs(getattr(self, name), default)
+        ]
 
     @property
     def kind(self) -> type[Family]:
         return FAMILIES[self.family]
 
     @property
+    def units(self) -> tuple[Any, ...]:
+        """Columns of labels that tie rows together. A row that lacks one is incomplete."""
+        return (
+            *self.cluster,
+            *(name for name in (self.strata, self.conditional_on) if name is not None),
+        )
+
+    @property
     def columns(self) -> list[Any]:
-        named = (self.weights, self.offset, self.exposure)
-        return [*(name for name in named if name is not None), *self.cluster, *self.by]
+        """All that the options name. A dot in the formula leaves them out."""
+        folds = None if isinstance(self.folds, Integral) else self.folds
+        named = (self.weights, self.offset, self.exposure, self.fpc, self.subset, folds)
+        return [*(name for name in named if name is not None), *self.units, *self.by]
+
+
+_DEFAULTS = {
+    f.name: f.default for f in fields(Options) if f.name not in ("family", "link", "binary")
+}
+
+
+def _differs(value: Any, default: Any) -> bool:
+    return value is not None if default is None else bool(value != default)
+
+
+def _check_hashable(given: dict[str, Any]) -> None:
+    for name, value in given.items():
+        for item in value if name in _LISTS else [value]:
+            if not isinstance(item, Hashable):
+                raise GlmError(
+                    f"{name} takes a column's name or one value, not a {type(item).__name__}. "
+                    "Add the values to the frame with assign(), and give their name."
+                )

@@ -7,10 +7,8 @@ from functools import lru_cache, partial
 from typing import Any
 
 from pdlogit.errors import GlmError
-from pdlogit.families import Family
-from pdlogit.families.links import LINKS
 from pdlogit.formula.expression import Expression
-from pdlogit.formula.terms import Term, Variable, code_terms, spelt
+from pdlogit.formula.terms import Term, Variable, spelt
 from pdlogit.frame import verbs
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import with_first
@@ -22,11 +20,11 @@ from pdlogit.matrix.layout import Layout
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import counted, shown, suggestion
 from pdlogit.model.census import Census, Levels
-from pdlogit.model.limits import MAX_CONTRAST_LEVELS, check_levels, check_size
+from pdlogit.model.limits import MAX_CONTRAST_LEVELS, check_levels
 from pdlogit.model.model import Model
 from pdlogit.model.pilot import Draw
 from pdlogit.model.recipe import Reading, Recipe
-from pdlogit.model.response import interpret, outcome_code
+from pdlogit.model.response import interpret
 from pdlogit.runtime import thresholds
 
 
@@ -58,20 +56,17 @@ def prepare(
     # Rows of grouped counts stand for more, so each may well have a level of its own.
     units = max(census.nobs, census.weight) if response.kind != "shares" else float("inf")
     variables = tuple(
-        _variable(e, shape, units) for e, shape in zip(recipe.predictors, census.shapes)
+        Variable(e, tuple(shape.used)) if e in formula.groupings else _variable(e, shape, units)
+        for e, shape in zip(recipe.predictors, census.shapes)
     )
     for variable, shape in zip(variables, census.shapes):
         if variable.levels:
             notices += near_duplicates(variable.name, variable.levels)
             if shape.factor.origin == "text":
                 notices += measurements(variable.name, variable.levels)
-    place = {expression: v for v, expression in enumerate(recipe.predictors)}
-    terms = [tuple(place[expression] for expression in term) for term in formula.terms]
-    coded = code_terms(terms, variables, formula.intercept)
-    outputs = len(response.labels) - 1 if options.family == "multinomial" else 1
-    check_size(coded, variables, outputs, census.nobs)
     unit = census.weight / census.nobs if options.weight_type == "sampling" else 1.0
-    model = Model(recipe, response, variables, coded, unit)
+    model = Model(recipe, response, variables, (), unit)
+    model = replace(model, terms=model.coded(formula.terms, formula.intercept))
     pilot = None if draw is None else draw.as_pilot(model, census.size)
     data = Data(readings.map(partial(_finish, model)), census.size, pilot)
     return model, ModelFrame(source, data, census.nobs, census.incomplete), notices
@@ -136,24 +131,6 @@ def _nothing_left(recipe: Recipe, source: Source, census: Census) -> GlmError:
     return GlmError(
         f"No complete row is left to fit: {causes}. Fill such columns, or leave them out."
     )
-
-
-def family_of(model: Model) -> Family:
-    options, response = model.options, model.response
-    kind: Any = options.kind
-    link = LINKS[options.link]
-    family: Family
-    if options.family == "multinomial" and options.baseline is not None:
-        family = kind(link, len(response.labels), outcome_code(response, options.baseline))
-    elif response.kind == "outcomes":
-        family = kind(link, len(response.labels))
-    else:
-        family = (
-            kind(link, proportions=response.kind == "shares")
-            if kind.response == "binary"
-            else kind(link)
-        )
-    return family
 
 
 def layout_of(variables: tuple[Variable, ...], terms: tuple[Term, ...], rows: int) -> Layout:

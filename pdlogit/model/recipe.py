@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -58,15 +59,19 @@ class Recipe:
             text, formula, options, replace(scope, types=Types.of(expressions, used, source.dtype))
         )
         check_names(names, taken)
-        if options.family == "multinomial" and recipe.offsets:
-            raise GlmError("A multinomial fit has no one predictor to offset. Remove the offset.")
-        if options.family == "ordinal" and not formula.intercept:
+        if recipe.offsets and not options.kind.takes_offset:
+            raise GlmError(
+                f"A {options.family} fit has no one predictor to offset. Remove the offset."
+            )
+        if options.kind.has_cutpoints and not formula.intercept:
             raise GlmError("The cutpoints are an ordinal fit's intercepts. Remove the 0 or -1.")
         return recipe
 
     @cached_property
     def predictors(self) -> list[Expression]:
-        return list(dict.fromkeys(variable for term in self.formula.terms for variable in term))
+        """The variables of the terms, then those of random slopes, then the groupings."""
+        terms = [*self.formula.terms, *(t for part in self.formula.random for t in part.terms)]
+        return list(dict.fromkeys([*chain(*terms), *self.formula.groupings]))
 
     @cached_property
     def offsets(self) -> list[Expression]:
@@ -86,7 +91,7 @@ class Recipe:
         names = [name for expression in expressions for name in self.scope.columns(expression)]
         if purpose != "predict" and self.options.weights is not None:
             names.append(self.options.weights)
-        return list(dict.fromkeys(names + list(self.options.cluster * (purpose == "fit"))))
+        return list(dict.fromkeys(names + list(self.options.units * (purpose == "fit"))))
 
     @property
     def response_columns(self) -> list[Any]:
@@ -126,7 +131,7 @@ class Recipe:
         ):
             weights = read_weights(columns, options.weights)
         gaps = [] if weights is None else [np.isnan(weights)]
-        gaps += [is_missing(columns.labels(name)) for name in options.cluster if purpose == "fit"]
+        gaps += [is_missing(columns.labels(name)) for name in options.units if purpose == "fit"]
         faults = []
         for expression, value, clean in zip(
             expressions,

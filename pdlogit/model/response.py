@@ -38,6 +38,12 @@ class Response:
     def event(self) -> Any:
         return self.labels[1] if self.is_binary else None
 
+    def code_of(self, label: Any) -> int:
+        if not isinstance(label, Hashable) or label not in self.labels:
+            hint = suggestion(label, self.labels)
+            raise GlmError(f"The response {shown(self.name)} has no outcome {shown(label)}. {hint}")
+        return self.labels.index(label)
+
 
 def spelling(label: Any) -> str:
     return f"{label:g}" if isinstance(label, float) else str(label).strip().casefold()
@@ -88,16 +94,16 @@ def interpret(
         return _outcomes(name, seen, options), notices
     if isinstance(seen, Numbers):
         if not options.binary:
-            is_binary = values == [0, 1] and options.family == "gaussian"
+            is_binary = values == [0, 1] and options.kind.is_least_squares
             return Response(name, "binary", (0, 1)) if is_binary else Response(name, "number"), []
         has_trials = options.weights is not None and options.weight_type != "frequency"
-        may_be_shares = has_trials or options.family == "quasibinomial"
+        may_be_shares = has_trials or not options.kind.has_likelihood
         in_range = values[0] >= 0 and values[-1] <= 1 and values != [0, 1]
         if is_counts or (may_be_shares and in_range):
             if options.event is not None:
                 raise GlmError(f"The response {shown(name)} counts successes. Leave event out.")
             return Response(name, "shares", (0, 1)), []
-    elif not options.binary and (options.family != "gaussian" or len(values) != 2):
+    elif not options.binary and (not options.kind.is_least_squares or len(values) != 2):
         if seen.factor.is_logical:
             return Response(name, "number"), []
         if spells_numbers(seen.factor.levels, seen.counts):
@@ -150,10 +156,3 @@ def _doubted_order(name: str, seen: Levels, options: Options) -> list[Warning]:
         return []
     message = f"The outcomes of {shown(name)} are taken in the alphabet's order: {listed(labels)}."
     return [LabelWarning(f"{message} {_DECLARE}")]
-
-
-def outcome_code(response: Response, label: Any) -> int:
-    if not isinstance(label, Hashable) or label not in response.labels:
-        hint = suggestion(label, response.labels)
-        raise GlmError(f"The response {shown(response.name)} has no outcome {shown(label)}. {hint}")
-    return response.labels.index(label)

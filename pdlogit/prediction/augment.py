@@ -22,9 +22,7 @@ def augment(result: Result, columns: Columns, unseen: str | None) -> Table:
         table = {"fitted": as_labels(result, classes(np.array([*mean.values()]), 0.5))}
         table |= {f"fitted_{label}": values for label, values in mean.items()}
         table |= (
-            link
-            if family.name == "ordinal"
-            else {f"linear_predictor_{k}": v for k, v in link.items()}
+            link if family.has_cutpoints else {f"linear_predictor_{k}": v for k, v in link.items()}
         )
     if not all(name in columns.frame for name in result.model.recipe.response_columns):
         return table | {"residual": np.full(columns.size, np.nan)}

@@ -21,7 +21,7 @@ ROUNDING = 1e-12
 
 
 def linear_predictor(estimate: Estimate, block: Block) -> Array:
-    if estimate.predictor.width == 1 and estimate.family.name != "ordinal":
+    if estimate.predictor.width == 1 and not estimate.family.has_cutpoints:
         return estimate.eta(block)
     predictor, limit = estimate.predictor, estimate.likelihood.limit
     eta = predictor.linear(block, estimate.coef)
@@ -72,9 +72,7 @@ def predict(
     if kind == "link":
         eta = by_row(result, rows, columns.size, lambda block: linear_predictor(estimate, block))
         return _named(result, eta, "linear_predictor")
-    mean = by_row(
-        result, rows, columns.size, lambda block: estimate.family.mean(estimate.eta(block))
-    )
+    mean = by_row(result, rows, columns.size, lambda block: estimate.mean(block))
     if kind == "response":
         return _named(result, mean, "fitted")
     needs_labels(result, "type='class'", threshold)

@@ -25,9 +25,9 @@ def rows_of(result: Result, columns: Columns, purpose: Purpose, unseen: str | No
         if rows.size == columns.size and rows.index is None:
             return rows
     rows = result.model.rows(columns, purpose, unseen)
-    if unseen is None and purpose == "evaluate" and result.model.options.cluster:
+    if unseen is None and purpose == "evaluate" and result.model.options.units:
         lost = np.logical_or.reduce(
-            [is_missing(columns.labels(c)) for c in result.model.options.cluster]
+            [is_missing(columns.labels(c)) for c in result.model.options.units]
         )
         rows = rows.only(np.flatnonzero(~rows.used(lost)))
     return rows

@@ -33,12 +33,12 @@ def simulate(
         )
         weight = weight if is_real else np.ones(block.size)
         scale = result.model.weight_unit if is_real and block.rows.trials is None else 1
-        return np.vstack([weight * scale, family.mean(estimate.eta(block))])
+        return np.vstack([weight * scale, estimate.mean(block)])
 
     weight, *means = by_row(result, rows, columns.size, weight_and_mean)
     known = np.flatnonzero(~np.isnan(means[0]) & (weight > 0))
     mean = np.array(means)[:, known] if response.kind == "outcomes" else means[0][known]
-    mean = np.clip(mean, *getattr(family, "mean_range", (0, 1)))
+    mean = np.clip(mean, *family.mean_range)
     scale = weight[known] if rows.trials is not None else 1  # Successes, as the response has them.
     table = {}
     for draw in range(count):

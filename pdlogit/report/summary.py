@@ -92,7 +92,7 @@ def _heading(result: Result) -> list[str]:
 def _coefficients(result: Result) -> Grid:
     table = coefficients.tidy(coefficients.estimates(result, 0.95, "wald", None), 0.95, False)
     size, table = len(table["term"]), {name: values[:MAX_ROWS] for name, values in table.items()}
-    letter, keys = "z" if result.uncertainty.df == np.inf else "t", list(result.labels)
+    letter, keys = "z" if result.uncertainty.df == np.inf else "t", list(result.labels.keys)
     cells = [
         *([str(label) for label in table[key]] for key in keys),
         _column(table["estimate"], 5),

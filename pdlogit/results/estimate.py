@@ -9,18 +9,23 @@ from typing import Any
 import numpy as np
 
 from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
 from pdlogit.families.family import Family
 from pdlogit.matrix.block import Block
+from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.predictors import Predictor
 from pdlogit.optimize.boundary import snapped
 from pdlogit.optimize.maximise import Maximum
 from pdlogit.optimize.problem import Likelihood
 
+MAX_PROFILED = 2_000
 UNSEEN = 1e-6  # A row that a probe moves by more than this cannot be estimated.
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
+    """An estimator with more to hold, such as the effects of groups, subclasses this."""
+
     likelihood: Likelihood
     coef: Array  # The finite part, in the solver's basis.
     reported: Array  # In the formula's terms: NaN where aliased, and not finite where separated.
@@ -93,3 +98,47 @@ class Estimate:
             unsure = self.family.is_moved(eta, self.predictor.eta(block, limit.probe), UNSEEN)
             eta = np.where(unsure, np.nan, eta)
         return eta
+
+    def mean(self, block: Block) -> Array:
+        """The prediction for any rows."""
+        return self.family.mean(self.eta(block))
+
+    def reported_as_combinations(self) -> Array:
+        """Each reported coefficient as a linear combination of the solver's, to hold it fixed."""
+        if (size := len(self.coef)) > MAX_PROFILED:
+            raise GlmError(
+                f"This refits the model for each of {size:,} coefficients, and the limit is "
+                f"{MAX_PROFILED:,}. Use Wald tests and intervals."
+            )
+        return self.predictor.to_user(np.eye(size)).T
+
+    def reported_covariance(self, covariance: Covariance) -> Covariance:
+        """From a covariance of `coef` to one of `reported`."""
+        return covariance.to_user(self.predictor)
+
+    def jacobian_of_reported(self, weights: Any) -> Any:
+        """Combinations of `reported` as combinations of `coef`. Sparse ones stay sparse."""
+        return self.predictor.pulled_back(weights)
+
+    # Estimability. A quantity is determined if no change in the coefficients that the rows cannot
+    # see would move it. A random mix of such changes, a probe, stands for all of them.
+
+    def is_arbitrary(self, jacobian: Any) -> Array:
+        """Which quantities aliasing leaves undetermined."""
+        return _is_moved(jacobian, self.alias_probe, self._unit_steps)
+
+    def diverges(self, jacobian: Any) -> Array:
+        """Which quantities move along a direction of separation."""
+        limit = self.likelihood.limit
+        return _is_moved(jacobian, None if limit is None else limit.probe, self._unit_steps)
+
+    @cached_property
+    def _unit_steps(self) -> Array:
+        """The change in each coefficient that moves a typical row by 1."""
+        return 1 / self.predictor.per_coefficient(self.likelihood.basis.column_scale, 1.0)
+
+
+def _is_moved(jacobian: Any, probe: Array | None, unit_steps: Array) -> Array:
+    if probe is None:
+        return np.zeros(jacobian.shape[0], bool)
+    return np.asarray(abs(jacobian @ probe) > UNSEEN * (abs(jacobian) @ unit_steps))

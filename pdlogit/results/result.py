@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, wraps
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
-from pdlogit.arrays import Array, Table
+from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.frame.source import Source
 from pdlogit.matrix.covariance import Covariance
@@ -20,6 +19,7 @@ from pdlogit.model.prepare import ModelFrame
 from pdlogit.optimize.problem import Problem
 from pdlogit.optimize.separation import Separation
 from pdlogit.results.estimate import Estimate
+from pdlogit.results.labels import Labels
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,13 +27,23 @@ R = TypeVar("R")
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """Both matrices are in the solver's basis."""
+    """Both matrices are of the solver's coefficients."""
 
     covariance: Covariance
     inverse: Covariance  # Of the information, whichever covariance was chosen.
     dispersion: float = 1.0
     df: float = np.inf  # Of the t distribution, which at infinity is the normal.
     clusters: int | None = None
+
+    @classmethod
+    def unknown(cls, size: int, dispersion: float = 1.0) -> Uncertainty:
+        """For estimates that have no standard errors."""
+        nothing = Covariance(np.full((size, 1), np.nan))
+        return cls(nothing, nothing, dispersion)
+
+    def std_errors(self, variances: Callable[[Covariance], Array]) -> Array:
+        """The delta method. `variances` gives diag(J V J') for a covariance V."""
+        return np.asarray(np.sqrt(np.maximum(variances(self.covariance), 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,38 +69,18 @@ class Result:
     @cached_property
     def covariance(self) -> Covariance:
         """Of the reported coefficients. Rows of those that are not finite mean nothing."""
-        return self.uncertainty.covariance.to_user(self.estimate.predictor)
+        return self.estimate.reported_covariance(self.uncertainty.covariance)
 
     @cached_property
     def std_errors(self) -> Array:
-        variances = self.covariance.variances()
-        return np.where(np.isfinite(self.estimate.reported), np.sqrt(variances), np.nan)
+        errors = self.uncertainty.std_errors(
+            lambda v: self.estimate.reported_covariance(v).variances()
+        )
+        return np.where(np.isfinite(self.estimate.reported), errors, np.nan)
 
-    @property
-    def labels(self) -> Table:
-        """The names of the coefficients."""
-        names, outcomes = self.model.column_names, self.model.response.labels
-        if self.family.name == "multinomial":
-            others = [label for k, label in enumerate(outcomes) if k != self.family.baseline]
-            return {
-                "outcome": [label for label in others for _ in names],
-                "term": names * len(others),
-            }
-        if self.family.name == "ordinal":
-            return {"term": names[1:] + [f"{a}|{b}" for a, b in pairwise(outcomes)]}
-        return {"term": names}
-
-    @property
-    def names(self) -> list[str]:
-        """One name for each coefficient, with any outcome in it."""
-        return [":".join(map(str, parts)) for parts in zip(*self.labels.values())]
-
-    def term_of_coefficients(self) -> Array:
-        """For each reported coefficient its term's position, or -1 for an intercept or cutpoint."""
-        layout = self.estimate.predictor.design.layout
-        terms = np.repeat(np.arange(len(layout.terms)), [len(span) for span in layout.spans])
-        terms[: int(layout.intercept)] = -1
-        return self.estimate.predictor.reported(terms, -1)
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.model, self.family)
 
     def without_rows(self) -> Result:
         """What a function over the parts may carry with it."""

@@ -12,6 +12,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from pdlogit.errors import brief
+
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
@@ -114,4 +116,4 @@ def numerical(function: Callable[P, R]) -> Callable[P, R]:
         with _one_blas_thread, np.errstate(all="ignore"):
             return function(*args, **kwargs)
 
-    return guarded
+    return brief(guarded)

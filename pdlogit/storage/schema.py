@@ -26,7 +26,6 @@ from pdlogit.matrix.layout import Layout
 from pdlogit.messages import listed
 from pdlogit.model.model import Model
 from pdlogit.model.options import Options
-from pdlogit.model.prepare import family_of
 from pdlogit.model.recipe import Recipe
 from pdlogit.model.response import Response
 from pdlogit.optimize.problem import Likelihood, Limit
@@ -155,7 +154,7 @@ def _read_estimate(record: Record, model: Model) -> Estimate:
     centre = record["centre"][layout.dense_columns] if layout.intercept else None
     design = Design(layout, centre, tuple(Layer(*layer) for layer in record["layers"]))
     basis = Basis(design, record["spread"], record["aliased"], record["alias_probe"])
-    family: Any = family_of(model)
+    family: Any = model.family()
     family = family if record["theta"] is None else replace(family, theta=record["theta"])
     saved = record["limit"]
     limit = saved and Limit(saved["direction"], saved["tolerance"], saved["held"], saved["probe"])

@@ -62,9 +62,9 @@ def contrasts(result: Result, factor: Any, conf_level: float) -> Table:
         tables[-1]["p_value"] = _holm(tables[-1]["p_value"])
     pairs = [f"{levels[b]} - {levels[a]}" for a, b in zip(first.tolist(), second.tolist())]
     table: Table = {"term": [factor] * (len(pairs) * len(forms)), "contrast": pairs * len(forms)}
-    if "outcome" in result.labels:
+    if "outcome" in result.labels.keys:
         table = {
-            "outcome": [o for o in dict.fromkeys(result.labels["outcome"]) for _ in pairs]
+            "outcome": [o for o in dict.fromkeys(result.labels.keys["outcome"]) for _ in pairs]
         } | table
     return table | {name: np.concatenate([t[name] for t in tables]) for name in tables[0]}
 

@@ -133,7 +133,7 @@ def _effects(
 ) -> Iterator[tuple[Any, str, Array, Array]]:
     """Term, contrast, and by outcome the effect and its gradient. A ratio comes as its log."""
     model, estimate = result.model, result.estimate
-    terms, size = result.term_of_coefficients(), len(estimate.coef)
+    terms, size = result.labels.terms, len(estimate.coef)
     unit_slopes = cache(lambda: population.unit_slopes(_unit(result)))
 
     def against_first(term: Any, levels: Any, averages: Iterator[Average]) -> Any:
@@ -181,7 +181,9 @@ def _effects(
                 for j, slope in zip(chosen.tolist(), unit_slopes()):
                     value = value + estimate.reported[j] * slope.value
                     gradient = gradient + estimate.reported[j] * slope.gradient
-                    gradient += np.outer(slope.value, estimate.predictor.form(j))
+                    gradient += np.outer(
+                        slope.value, estimate.jacobian_of_reported(np.eye(1, len(terms), j))
+                    )
             else:
                 value, gradient, _ = population.slope(name, *sources.scales(name))
             unknown = estimate.reported[chosen][~estimate.aliased[chosen]]

@@ -65,7 +65,7 @@ def forest(
 
 def _chosen(table: pd.DataFrame, results: Collection, terms: Any) -> pd.DataFrame:
     if terms is None:  # Intercepts and cutpoints are no effects, and would set the scale.
-        slopes = np.concatenate([r.term_of_coefficients() >= 0 for r in results.fitted.values()])
+        slopes = np.concatenate([r.labels.is_slope for r in results.fitted.values()])
         table = table.loc[slopes] if slopes.any() else table
     else:
         known = dict.fromkeys(table.term)

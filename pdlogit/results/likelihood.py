@@ -1,0 +1,55 @@
+"""The log-likelihood and the deviance of a constant mean, as R defines them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.design import Design
+from pdlogit.matrix.layout import Layout
+from pdlogit.results.result import Result, remembered
+
+
+def _no_columns(result: Result) -> Design:
+    """For passes that need only the response and weights."""
+    return Design(Layout(result.model.variables, (), coded=False))
+
+
+@remembered
+def log_likelihood(result: Result) -> float:
+    family, deviance = result.family, result.estimate.deviance
+    if not family.has_likelihood or result.model.options.weight_type == "sampling":
+        return np.nan
+    if family.is_discrete_choice and result.model.response.kind != "shares":
+        return 0.0 - deviance / 2
+    data, empty = result.model_frame("The likelihood").data, _no_columns(result)
+    sizes = result.nobs, data.total(empty, lambda block: block.total(np.ones(block.size)))
+
+    def saturated(block: Block) -> Any:
+        rows = block.rows
+        weight = np.ones(block.size) if rows.weight is None else rows.weight
+        terms = family.saturated(block.y, weight, rows.trials, deviance, sizes)
+        return terms.sum() if rows.count is None else terms @ rows.count
+
+    if not (dispersion := family.likelihood_dispersion(deviance, sizes)):
+        return np.inf
+    return float(data.total(empty, saturated) - deviance / dispersion / 2)
+
+
+def constant_deviance(result: Result) -> float:
+    """Of one mean for all rows, or without an intercept of the offset alone."""
+    family, data, empty = (
+        result.family,
+        result.model_frame("The null deviance").data,
+        _no_columns(result),
+    )
+    eta = family.null_eta(data.total(empty, lambda block: family.moments(block.y, block.w)))
+    eta = eta if result.model.recipe.formula.intercept else np.zeros_like(eta)
+
+    def loss(block: Block) -> Any:
+        offset = np.zeros(block.size) if block.rows.offset is None else block.rows.offset
+        return block.total(family.evaluate(block.y, np.add.outer(eta, offset), False)[0])
+
+    return 2 * float(data.total(empty, loss, np.size(eta)))
