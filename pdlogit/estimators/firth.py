@@ -18,7 +18,7 @@ from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.model.recipe import Recipe
 from pdlogit.optimize.maximise import Maximum, maximise
-from pdlogit.optimize.newton import Objective, Point, Want, newton
+from pdlogit.optimize.newton import Objective, Point, Want, expansion, newton
 from pdlogit.optimize.path import Path
 from pdlogit.optimize.problem import Problem
 from pdlogit.results.result import Result
@@ -52,7 +52,7 @@ class Firth(MaximumLikelihood):
     def likelihood_ratio(self, result: Result, chosen: Array, smaller: Restricted) -> float:
         """A smaller model has another penalty, so this one is fitted with the chosen at zero."""
         objective, estimate = self.objective(result), result.estimate
-        best = objective(estimate.coef, Want.CURVATURE)
+        best = expansion(objective, estimate.coef)
         fixed = estimate.reported_as_combinations()[chosen & ~estimate.aliased]
         loss, _ = Path(objective, fixed, estimate.coef, best.curvature).at(np.zeros(len(fixed)))
         return 2 * float(loss - best.loss)
@@ -74,7 +74,7 @@ class FirthObjective:
     def __call__(self, coef: Array, want: Want) -> Point:
         problem, likelihood = self.problem, self.problem.likelihood
         plain = problem(coef, Want.CURVATURE)
-        if not np.isfinite(plain.loss) or not plain.curvature.is_full_rank:
+        if plain.loss is None or plain.curvature is None or not plain.curvature.is_full_rank:
             return plain._replace(loss=np.inf)
         inverse, family = Covariance.inverse_of(plain.curvature), likelihood.family
 
@@ -112,6 +112,6 @@ def maximise_firth(problem: Problem) -> Maximum:
         raise ConvergenceError(
             "Firth's fit did not converge. Use fewer terms, or pool rare levels."
         )
-    plain = problem(run.coef, Want.CURVATURE)
+    plain = expansion(problem, run.coef)
     run.loss, run.curvature = plain.loss, plain.curvature
     return Maximum(problem, run)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from pdlogit.arrays import Array
 from pdlogit.matrix.dense import Dense, dense_part
-from pdlogit.matrix.design import Design, dense
+from pdlogit.matrix.design import Design, Gram, dense
 from pdlogit.matrix.rows import Rows
 from pdlogit.runtime import thresholds
 
@@ -67,25 +67,29 @@ class Block:
                 out[piece.columns] = piece.fold(sums)
         return result
 
-    def gram(self, weight: Array | None) -> list[Any]:
+    def gram(self, weight: Array | None) -> Gram:
         """The sums that X'WX is made of. `Design.assemble` puts them in place."""
         weight = np.ones(self.size) if weight is None else weight
-        if weight.min(initial=0) >= 0:  # BLAS halves the work of a matrix times itself.
-            scaled = self.dense.scaled(np.sqrt(weight))
-            sums: list[Any] = [np.dot(scaled, scaled.T)]
-        elif weight.max() <= 0:
-            return [-part for part in self.gram(-weight)]
-        else:
-            sums = [self.dense.transpose_matvec(self.dense.scaled(weight))]
+        gram = Gram(self._dense_gram(weight), [], [], [])
         pieces = list(zip(self.design.layout.coded, self.codes, self.values))
         for i, (piece, codes, value) in enumerate(pieces):
             own = weight if value is None else weight * value
-            sums.append(np.bincount(codes, own if value is None else own * value, piece.cells))
-            sums.append(self.by_code(codes, piece.cells, own))
+            gram.own.append(np.bincount(codes, own if value is None else own * value, piece.cells))
+            gram.with_dense.append(self.by_code(codes, piece.cells, own))
+            gram.with_later.append([])
             for other, other_codes, other_value in pieces[i + 1 :]:
                 both = own if other_value is None else own * other_value
-                sums.append(table(codes, other_codes, (piece.cells, other.cells), both))
-        return sums
+                crossed = table(codes, other_codes, (piece.cells, other.cells), both)
+                gram.with_later[i].append(crossed)
+        return gram
+
+    def _dense_gram(self, weight: Array) -> Array:
+        if weight.min(initial=0) >= 0:  # BLAS halves the work of a matrix times itself.
+            scaled = self.dense.scaled(np.sqrt(weight))
+            return np.asarray(np.dot(scaled, scaled.T))
+        if weight.max() <= 0:
+            return -self._dense_gram(-weight)
+        return np.asarray(self.dense.transpose_matvec(self.dense.scaled(weight)))
 
     def by_code(self, codes: Array, cells: int, weight: Array) -> Array:
         """The weighted sums of the dense columns within each code."""

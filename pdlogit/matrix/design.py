@@ -15,11 +15,30 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.matrix.arrow import Arrow
 from pdlogit.matrix.layout import Layout
+from pdlogit.runtime.parts import add
 
 
 class Layer(NamedTuple):
     replaced: Array  # The columns that the new ones stand in for.
     mix: Array  # New columns by earlier columns. It is the identity on `replaced`.
+
+
+@dataclass(eq=False, slots=True)
+class Gram:
+    """X'WX of some rows, in parts. Each list has an entry for each coded piece of the layout."""
+
+    dense: Array  # Dense columns by dense columns.
+    own: list[Array]  # The diagonal, by cell.
+    with_dense: list[Array]  # Cells by dense columns.
+    with_later: list[list[Any]]  # Cells by the cells of each later piece. Sparse if large.
+
+    def __add__(self, other: Gram) -> Gram:
+        return Gram(
+            self.dense + other.dense,
+            add(self.own, other.own),
+            add(self.with_dense, other.with_dense),
+            add(self.with_later, other.with_later),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,36 +87,35 @@ class Design:
             coef[..., 0] += sign * (coef[..., self.layout.dense_columns] @ self.centre)
         return coef
 
-    def assemble(self, sums: list[Any]) -> Arrow:
+    def assemble(self, gram: Gram) -> Arrow:
         """X'WX, from what `Block.gram` returns, once that is added up over the blocks."""
         pieces, eliminated = self.layout.coded, self.layout.eliminated
         if not pieces:
-            return Arrow(sums[0], self.rest)
-        width = len(sums[0])
+            return Arrow(gram.dense, self.rest)
+        width = len(gram.dense)
         core = np.zeros((len(self.rest),) * 2)
-        core[:width, :width] = sums[0]
+        core[:width, :width] = gram.dense
         border, blocks = np.empty((len(self.local), len(self.rest))), None
         spans = []
         for piece in pieces:
             spans.append(
                 slice(width, width := width + (piece is not eliminated) * len(piece.columns))
             )
-        tables = iter(sums[1:])
         for i, piece in enumerate(pieces):
             rows = border if piece is eliminated else core[spans[i]]
-            own, with_dense = next(tables), next(tables)
-            rows[:, : len(sums[0])] = piece.fold(with_dense)
+            own, with_dense = gram.own[i], gram.with_dense[i]
+            rows[:, : len(gram.dense)] = piece.fold(with_dense)
             if piece is eliminated:
                 blocks = piece.fold(own)[:, None, None]
             elif piece.mix is None:
                 np.fill_diagonal(rows[:, spans[i]], piece.fold(own))
             else:
                 rows[:, spans[i]] = piece.fold(own[:, None] * piece.mix)
-            for other, span in zip(pieces[i + 1 :], spans[i + 1 :]):
-                rows[:, span] = dense(other.fold(piece.fold(next(tables)).T)).T
+            for other, span, crossed in zip(pieces[i + 1 :], spans[i + 1 :], gram.with_later[i]):
+                rows[:, span] = dense(other.fold(piece.fold(crossed).T)).T
                 if piece is not eliminated:
                     core[span, spans[i]] = rows[:, span].T
-        core[: len(sums[0])] = core[:, : len(sums[0])].T
+        core[: len(gram.dense)] = core[:, : len(gram.dense)].T
         if eliminated is None:
             return Arrow(core, self.rest)
         return Arrow(core, self.rest, blocks, border[:, None], self.local[:, None])

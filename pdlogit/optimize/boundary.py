@@ -16,7 +16,7 @@ from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError
 from pdlogit.matrix.block import Block
 from pdlogit.optimize.maximise import Maximum, maximise
-from pdlogit.optimize.newton import TOLERANCE, Want, newton
+from pdlogit.optimize.newton import TOLERANCE, Iteration, Want, newton
 from pdlogit.optimize.problem import Problem
 
 ON_EDGE = 1e-7  # In the units of the linear predictor.
@@ -56,7 +56,7 @@ def maximise_in_range(
                     return Maximum(plain, free, first.separation)
     run.coef = _extended(path, to_the_end=True)
     run.loss = _loss_at_edge(plain, run.coef)
-    run.history.append((run.loss, 1.0))
+    run.history.append(Iteration(run.loss, 1.0))
     return Maximum(plain, run, first.separation, on_boundary=True)
 
 

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from pdlogit.arrays import Array
+from pdlogit.optimize.curvature import Solver
 from pdlogit.optimize.newton import Objective, Point, Want
 
 
 class Plane:
     """A curvature whose steps leave the forms as they are."""
 
-    def __init__(self, curvature: Any, forms: Array) -> None:
+    def __init__(self, curvature: Solver, forms: Array) -> None:
         self.curvature, self.forms = curvature, forms
         pulled = curvature.solve(forms.T)
         #: For each form, the cheapest change in the coefficients that raises it by 1.
@@ -34,6 +35,6 @@ class Constrained:
 
     def __call__(self, coef: Array, want: Want) -> Point:
         point = self.objective(coef, want)
-        if point.curvature is None or not np.isfinite(point.loss):
+        if point.curvature is None or not point.is_finite:
             return point._replace(curvature=None)
         return point._replace(curvature=Plane(point.curvature, self.forms))

@@ -1,21 +1,35 @@
-"""The one Newton loop. It asks an objective for loss, gradient and curvature, and no more."""
+"""The one Newton loop. It asks an objective for loss, gradient and curvature, and no more.
+
+Each step solves H d = g, for the curvature H of the loss and the gradient g of the log-likelihood,
+and is shortened until the loss falls (Armijo's rule). While a new H would cost more than it saves,
+an old one serves, corrected by the gradients seen since (L-BFGS).
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from math import ceil, inf, isfinite, log
-from typing import Any, NamedTuple, Protocol
+from math import inf, isfinite
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError
+from pdlogit.optimize.cost import SLOW_RATE, repays_new_curvature
+from pdlogit.optimize.curvature import Secants, Solver
 
 TOLERANCE = 1e-8  # On the linear predictor. The last step is taken too, which squares it.
-MAX_ITERATIONS = 300
+MAX_ITERATIONS = 300  # Regular fits take under ten. A far outlier takes one for each factor of e.
 _ROUNDING = 1e-6  # A smaller step may be only that, in an ill-conditioned problem.
+_LOSS_DIGITS = 1e-13  # A smaller share of the loss is lost in adding it up.
+_LOSS_SLACK = 1e-9  # The share by which rounding in the predictors may seem to raise the loss.
+_ARMIJO = 1e-4  # The share of the promised fall that a step must deliver.
+_SHORTEST = 1e-14  # A smaller move of a linear predictor changes none of its digits.
+_FIRST_RATE = 0.05  # How steps usually shrink under the curvature of a sample.
+
+C = TypeVar("C", bound=Solver)
 
 
 class Want(IntEnum):
@@ -26,141 +40,191 @@ class Want(IntEnum):
     CURVATURE = 2
 
 
-class Point(NamedTuple):
-    loss: Any  # A float, or None.
-    gradient: Array  # Of the log-likelihood.
-    curvature: Any  # Has `solve`, or is None.
+class Point(NamedTuple, Generic[C]):
+    """What an objective finds at some coefficients. What was not wanted may be None."""
+
+    loss: float | None
+    gradient: Array  # Of the log-likelihood, so it points downhill in the loss.
+    curvature: C | None
     worst: float = 0.0  # The loss of the row that is fitted worst, if that is bounded in practice.
-    losses: Any = None  # Of each model, where several are fitted together.
+    losses: Array | None = None  # Of each model, where several are fitted together.
+
+    @property
+    def is_finite(self) -> bool:
+        return isfinite(self.gradient.sum() if self.loss is None else self.loss)
 
 
-class Objective(Protocol):
+class Objective(Protocol[C]):
     #: A pass with curvature, in passes for the gradient alone.
     curvature_cost: float
 
-    def __call__(self, coef: Array, want: Want, /) -> Point: ...
+    def __call__(self, coef: Array, want: Want, /) -> Point[C]: ...
 
     def size(self, step: Array, coef: Array, /) -> float:
         """How far a step moves the linear predictor, in a measure that has no units."""
 
 
+class Expansion(NamedTuple, Generic[C]):
+    """A point with all three of its parts."""
+
+    loss: float
+    gradient: Array
+    curvature: C
+
+
+def expansion(objective: Objective[C], coef: Array) -> Expansion[C]:
+    """The second-order expansion at coefficients whose loss is known to be finite."""
+    point = objective(coef, Want.CURVATURE)
+    assert point.loss is not None and point.curvature is not None
+    return Expansion(point.loss, point.gradient, point.curvature)
+
+
+class Iteration(NamedTuple):
+    loss: float | Array  # By model, where several are fitted together.
+    share: float  # Of the full step.
+
+
 @dataclass
-class Run:
+class Run(Generic[C]):
     coef: Array
     step: Array  # The last that was proposed.
-    loss: float
+    loss: float  # NaN if the run gave up on a pass for the gradient alone.
     gradient: Array  # Like the loss, from before that step.
-    curvature: Any
-    history: list[tuple[Any, float]]  # Each loss that was computed, and the share of its step.
+    curvature: C
+    history: list[Iteration]  # Those that computed the loss.
     converged: bool
 
 
 def newton(
-    objective: Objective,
+    objective: Objective[C],
     starts: Iterable[Array],
-    curvature: Any = None,
+    curvature: C | None = None,
     *,
     tolerance: float = TOLERANCE,
     patience: int = MAX_ITERATIONS,
     final: Want = Want.CURVATURE,
-) -> Run:
+) -> Run[C]:
     """Minimise from the first start that has a finite loss, and end on a pass that has `final`.
 
-    An old curvature, or the one given, serves for as long as that is cheaper than a new one.
-    The loop gives up after `patience` steps in a row that hardly shrink.
+    A `curvature` that is given serves in place of the first. The loop gives up after `patience`
+    steps in a row that hardly shrink.
     """
-    for coef in starts:
-        point = objective(coef, Want.CURVATURE if curvature is None else Want.GRADIENT)
-        if isfinite(point.gradient.sum() if point.loss is None else point.loss):
-            break
-    else:
-        raise ConvergenceError(
-            "No coefficients were found that keep every fitted mean in its range. "
-            "Add an intercept, check the offset, or use the family's default link."
-        )
-    history: list[tuple[Any, float]] = []
-    secants: list[tuple[Array, Array]] = []
-    previous, last_fresh, least, stalled, converged = inf, inf, inf, 0, False
+    coef, point = _first_finite(objective, starts, needs_curvature=curvature is None)
+    secants = Secants(point.curvature or curvature)
+    pace, converged = _Pace(tolerance), False
+    history: list[Iteration] = []
     for _ in range(MAX_ITERATIONS):
-        if is_fresh := point.curvature is not None:
-            curvature, secants = point.curvature, []
-        step = _step(curvature, secants, point.gradient)
+        if point.curvature is not None:
+            secants = Secants(point.curvature)
+        is_fresh = point.curvature is not None
+        step = secants.solve(point.gradient)
         size = objective.size(step, coef)
+
         has_final = is_fresh or (final < Want.CURVATURE and point.loss is not None)
-        is_small = size < tolerance or previous <= size < min(100 * tolerance, _ROUNDING)
-        if is_small and has_final and history:
-            # A far outlier makes tiny steps that still gain, so the gain must be nothing too.
-            is_spent = np.vdot(point.gradient, step) <= max(1e-13, 10 * tolerance**2) * abs(
-                point.loss
-            )
-            if converged := bool(is_spent or point.loss >= least):
-                break
-        least = least if point.loss is None else min(point.loss, least)
-        if is_fresh:
-            stalled, last_fresh = stalled + 1 if size > 0.6 * last_fresh else 0, size
-        if stalled >= patience or not isfinite(size):
+        if converged := bool(history) and has_final and pace.has_converged(point, step, size):
             break
-        rate = max(size / 2, stalled) if is_fresh else size / previous if previous < inf else 0.05
-        want = (
-            final if is_small else _wanted(size, rate, tolerance, objective.curvature_cost, final)
-        )
-        found = _line_search(objective, coef, point, step, size, want)
-        if found is None and is_fresh and want is Want.GRADIENT:
-            found = _line_search(objective, coef, point, step, size, Want.CURVATURE)
-        if found is None:
-            if is_fresh:
-                converged = size < tolerance
-                break
+        pace.record(point, size)
+        if pace.stalled >= patience or not isfinite(size):
+            break
+
+        want = pace.next_want(size, is_fresh, objective.curvature_cost, final)
+        move = _line_search(objective, coef, point, step, size, want)
+        if move is None and is_fresh and want is Want.GRADIENT:  # Only the loss can shorten it.
+            move = _line_search(objective, coef, point, step, size, Want.CURVATURE)
+        if move is None and is_fresh:
+            converged = size < tolerance
+            break
+        if move is None:  # The old curvature may be at fault.
             point = objective(coef, Want.CURVATURE)
             continue
-        trial, step, share = found
-        if trial.curvature is None:
-            secants.append((step, point.gradient - trial.gradient))
-        if trial.loss is not None:
-            history.append((trial.loss if trial.losses is None else trial.losses, share))
-        coef, point, previous = coef + step, trial, size
+
+        reached, step = move.point, move.step
+        secants.add(step, point.gradient - reached.gradient)
+        if reached.loss is not None:
+            loss = reached.loss if reached.losses is None else reached.losses
+            history.append(Iteration(loss, move.share))
+        coef, point, pace.previous = coef + step, reached, size
     coef = coef + step if converged else coef
-    return Run(coef, step, point.loss, point.gradient, curvature, history, converged)
+    loss = np.nan if point.loss is None else point.loss
+    return Run(coef, step, loss, point.gradient, secants.curvature, history, converged)
 
 
-def _step(curvature: Any, secants: list[tuple[Array, Array]], gradient: Array) -> Array:
-    """Newton's step, with an old curvature corrected by the gradients seen since (L-BFGS)."""
-    if not secants:
-        return np.asarray(curvature.solve(gradient))
-    *earlier, (move, change) = secants[-20:]
-    if not (second := change @ move) > 0:
-        return _step(curvature, earlier, gradient)
-    along = move @ gradient / second
-    step = _step(curvature, earlier, gradient - along * change)
-    return np.asarray(step + move * (along - change @ step / second))
+def _first_finite(
+    objective: Objective[C], starts: Iterable[Array], needs_curvature: bool
+) -> tuple[Array, Point[C]]:
+    for coef in starts:
+        point = objective(coef, Want.CURVATURE if needs_curvature else Want.GRADIENT)
+        if point.is_finite:
+            return coef, point
+    raise ConvergenceError(
+        "No coefficients were found that keep every fitted mean in its range. "
+        "Add an intercept, check the offset, or use the family's default link."
+    )
 
 
-def _wanted(size: float, rate: float, tolerance: float, cost: float, final: Want) -> Want:
-    """What to ask of the next point, if steps shrink at `rate` under the present curvature."""
-    if (after := size * rate) < tolerance:
-        return final
-    if rate > 0.6 or size > 1:
-        return Want.CURVATURE
-    with_old = ceil(log(tolerance / after) / log(rate / 2))  # Secants about halve the rate.
-    with_new = max(ceil(log(tolerance / after) / log(after / 2)) - 1, 0)
-    return Want.CURVATURE if cost + with_new < with_old else Want.GRADIENT
+@dataclass
+class _Pace:
+    """How the steps shrink, which tells convergence from a stall."""
+
+    tolerance: float
+    previous: float = inf  # The size of the last step.
+    previous_fresh: float = inf  # Of the last that had a curvature of its own.
+    least_loss: float = inf
+    stalled: int = 0  # Such steps in a row that hardly shrank.
+
+    def is_small(self, size: float) -> bool:
+        """Below the tolerance, or near it and held up by rounding."""
+        return size < self.tolerance or self.previous <= size < min(100 * self.tolerance, _ROUNDING)
+
+    def has_converged(self, point: Point, step: Array, size: float) -> bool:
+        """A far outlier makes tiny steps that still gain, so the gain must be nothing too."""
+        if point.loss is None or not self.is_small(size):
+            return False
+        nothing = max(_LOSS_DIGITS, 10 * self.tolerance**2) * abs(point.loss)
+        return bool(np.vdot(point.gradient, step) <= nothing or point.loss >= self.least_loss)
+
+    def record(self, point: Point, size: float) -> None:
+        if point.loss is not None:
+            self.least_loss = min(point.loss, self.least_loss)
+        if point.curvature is not None:
+            self.stalled = self.stalled + 1 if size > SLOW_RATE * self.previous_fresh else 0
+            self.previous_fresh = size
+
+    def next_want(self, size: float, is_fresh: bool, cost: float, final: Want) -> Want:
+        """What to ask of the point that this step leads to."""
+        if is_fresh:  # Newton's error is about half the square of its step.
+            rate = max(size / 2, self.stalled)
+        else:
+            rate = size / self.previous if self.previous < inf else _FIRST_RATE
+        if self.is_small(size) or size * rate < self.tolerance:
+            return final
+        repays = repays_new_curvature(size, rate, self.tolerance, cost)
+        return Want.CURVATURE if repays else Want.GRADIENT
+
+
+class _Move(NamedTuple, Generic[C]):
+    point: Point[C]  # Where it ends.
+    step: Array
+    share: float
 
 
 def _line_search(
-    objective: Objective, coef: Array, point: Point, step: Array, size: float, want: Want
-) -> tuple[Point, Array, float] | None:
+    objective: Objective[C], coef: Array, point: Point[C], step: Array, size: float, want: Want
+) -> _Move[C] | None:
     """Shorten the step until the loss falls enough. One too small to show in it is trusted."""
     share = 1.0
-    while share * size > 1e-14 or share == 1:
+    while share * size > _SHORTEST or share == 1:
         trial = objective(coef + step, want)
         if trial.loss is None or point.loss is None:  # The slopes at the two ends tell instead.
             is_better = np.vdot(point.gradient + trial.gradient, step) > 0 or size < _ROUNDING
             is_finite = isfinite(trial.gradient.sum() + (trial.loss or 0))
-            return (trial, step, share) if is_better and is_finite else None
-        enough = point.loss + 1e-9 * abs(point.loss) - 1e-4 * np.vdot(point.gradient, step)
+            return _Move(trial, step, share) if is_better and is_finite else None
+        promised = np.vdot(point.gradient, step)
+        enough = point.loss + _LOSS_SLACK * abs(point.loss) - _ARMIJO * promised
         is_better = trial.loss <= enough or (size < _ROUNDING and isfinite(trial.loss))
+        # A row that is thrown far off loses its curvature, and the next step would be wild.
         if is_better and trial.worst <= 2 * point.worst + 10:
-            return trial, step, share
-        shrink = 0.5 if share > 0.1 else 0.1
+            return _Move(trial, step, share)
+        shrink = 0.5 if share > 0.1 else 0.1  # What four halvings do not mend is far too long.
         share, step = share * shrink, step * shrink
     return None

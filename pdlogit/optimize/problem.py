@@ -17,11 +17,16 @@ from pdlogit.matrix.basis import Basis
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.predictors import Predictor
+from pdlogit.optimize.cost import curvature_cost
 from pdlogit.optimize.newton import Point, Want
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.parts import add
 
 R = TypeVar("R")
+
+_PRIOR_ROWS = 3  # The typical rows that a sample's ridge adds to each level.
+_HUGE = 1e3  # A coefficient that moves a predictor so far has that much more rounding.
+_OUTLIER = 1e2  # A column's root mean square, over its typical size, that shows an outlier.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,24 @@ class Limit:
     tolerance: float  # A smaller drift along it is rounding.
     pinned: Array  # Enough coefficients to fix what the remaining rows leave free.
     probe: Array  # A random mix of what they leave free.
+
+
+@dataclass(eq=False, slots=True)
+class Sums:
+    """What some rows add to a `Point`. What was not wanted is None."""
+
+    gradient: Array
+    loss: float | None = None
+    gram: Any = None  # In the form that the predictor assembles.
+    worst: float = 0.0
+
+    def __add__(self, other: Sums) -> Sums:
+        return Sums(
+            self.gradient + other.gradient,
+            add(self.loss, other.loss),
+            add(self.gram, other.gram),
+            max(self.worst, other.worst),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,30 +88,22 @@ class Likelihood:
         eta = self.eta(block, coef)
         return eta if self.limit is None else self.family.finite(eta)
 
-    def sums(self, block: Block, coef: Array, want: Want) -> tuple[Any, ...]:
-        """The block function: loss, gradient, information and the worst row's loss."""
+    def sums(self, block: Block, coef: Array, want: Want) -> Sums:
+        """The block function: l = sum of w loss, g = X'(w score), and H = X' diag(w weight) X."""
         eta, predictor = self.finite_eta(block, coef), self.predictor
         if want is Want.GRADIENT:
-            return (
-                None,
-                predictor.transpose_matvec(block, block.weighted(self.family.score(block.y, eta))),
-                None,
-                0.0,
-            )
+            score = self.family.score(block.y, eta)
+            return Sums(predictor.transpose_matvec(block, block.weighted(score)))
         loss, score, weight = self.family.evaluate(block.y, eta, want is Want.CURVATURE)
-        return (
-            float(block.total(loss)),
+        return Sums(
             predictor.transpose_matvec(block, block.weighted(score)),
+            float(block.total(loss)),
             None if weight is None else predictor.gram(block, block.weighted(weight)),
             float(loss.max(initial=0)) if self.family.is_convex else 0.0,
         )
 
     def information(self, block: Block, coef: Array) -> Array:
         return block.weighted(self.family.information(block.y, self.finite_eta(block, coef)))
-
-
-def _add_sums(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
-    return *add(left[:3], right[:3]), max(left[3], right[3])
 
 
 class Problem:
@@ -99,20 +114,11 @@ class Problem:
         self.likelihood, self.data, self.share = likelihood, data, share
         self.family, self.predictor = likelihood.family, likelihood.predictor
         self.design = self.predictor.design
-        dense, core = len(self.design.dense_columns), len(self.design.rest) * self.predictor.outputs
-        factorising = (
-            core**2
-            * (core / 3 + len(self.design.local) * self.predictor.outputs)
-            / 500
-            / max(data.size, 1)
-        )
-        self.curvature_cost = 3.3 + self.predictor.outputs**2 / 5 + dense / 100 + factorising
+        self.curvature_cost = curvature_cost(self.predictor, data)
         # Only the loss shows a mean that has left its range.
         self._least = Want.GRADIENT if self.family.eta_range == (-np.inf, np.inf) else Want.LOSS
         if data.size * self.design.size < thresholds.CHEAP_CURVATURE_CELLS:
             self._least = Want.CURVATURE
-        if not data.parts.in_memory:  # Reading the rows is most of the cost of any pass.
-            self.curvature_cost = 0.5 + factorising
         self._constant: Cholesky | None = None
         self._pinned = likelihood.pinned if likelihood.pinned.any() else None
 
@@ -130,25 +136,24 @@ class Problem:
             self.total(lambda block: predictor.gram(block, weight(block)), width)
         )
 
-    def __call__(self, coef: Array, want: Want) -> Point:
+    def __call__(self, coef: Array, want: Want) -> Point[Cholesky]:
         likelihood = self.likelihood
         want = Want.LOSS if self._constant is not None else max(want, self._least)
-        loss, gradient, sums, worst = self.total(
-            lambda block: likelihood.sums(block, coef, want), 0, _add_sums
-        )
+        sums = self.total(lambda block: likelihood.sums(block, coef, want))
+        loss, gradient = sums.loss, sums.gradient
         if self.share < 1:
             local = self.predictor.local
             gradient[local] -= self._ridge * coef[local]
             gradient /= self.share
             loss = loss and (loss + 0.5 * self._ridge * (coef[local] ** 2).sum()) / self.share
-        if sums is None or not isfinite(loss):
-            return Point(loss, gradient, self._constant, worst)
-        cholesky = self._factorise(self.predictor.assemble(sums))
+        if sums.gram is None or loss is None or not isfinite(loss):
+            return Point(loss, gradient, self._constant, sums.worst)
+        cholesky = self._factorise(self.predictor.assemble(sums.gram))
         if not cholesky.is_full_rank and not self.family.is_canonical:
             cholesky = self.information(coef)  # The observed one need not be positive definite.
         if self.family.is_quadratic:
             self._constant = cholesky
-        return Point(loss, gradient, cholesky, worst)
+        return Point(loss, gradient, cholesky, sums.worst)
 
     def information(self, coef: Array) -> Cholesky:
         """The information that standard errors come from."""
@@ -172,7 +177,7 @@ class Problem:
             return 0.0
         likelihood, coef = replace(self.likelihood, limit=None), next(self.cold_starts())
         block = Block(self.design, self.data.glimpse(self.design))
-        return 3 * float(
+        return _PRIOR_ROWS * float(
             likelihood.predictor.row_weight(likelihood.information(block, coef)).mean()
         )
 
@@ -196,16 +201,16 @@ class Problem:
 
     def size(self, step: Array, coef: Array) -> float:
         """Relative to a coefficient that is huge, as rounding in it is too."""
-        return 1e3 * float((abs(step) / (self._huge + abs(coef))).max(initial=0))
+        return _HUGE * float((abs(step) / (self._huge + abs(coef))).max(initial=0))
 
     @cached_property
     def _huge(self) -> Array:
         """A step too small to move a typical row must still count if it moves an outlier."""
         basis = self.likelihood.basis
         if basis.reach is None:
-            return 1e3 / self.scale
-        excess = np.maximum(1e-2 * basis.reach / basis.column_scale, 1)
-        return np.asarray(1e3 / self.scale / self.predictor.per_coefficient(excess, 1.0))
+            return _HUGE / self.scale
+        excess = np.maximum(basis.reach / basis.column_scale / _OUTLIER, 1)
+        return np.asarray(_HUGE / self.scale / self.predictor.per_coefficient(excess, 1.0))
 
     def cold_starts(self) -> Iterator[Array]:
         """The null model, and then others that an offset or a bounded mean may allow."""
@@ -224,9 +229,8 @@ class Problem:
             ones, eta if offsets is None else predictor.shifted(eta, -offsets.mean())
         )
         if offsets is not None:
-            low, high = self.data.total(
-                design, _offset_range, 0, lambda a, b: (min(a[0], b[0]), max(a[1], b[1]))
-            )
+            minus_low, high = self.data.total(design, _offset_extremes, 0, np.maximum)
+            low = -minus_low
             for shift in (low, high, (low + high) / 2):
                 yield predictor.constant(ones, predictor.shifted(eta, -shift))
             if np.isfinite(middle := np.mean(self.family.eta_range)):
@@ -235,6 +239,7 @@ class Problem:
             yield predictor.constant(ones, share * eta)
 
 
-def _offset_range(block: Block) -> tuple[Any, Any]:
-    offset: Any = block.rows.offset
-    return offset.min(initial=np.inf), offset.max(initial=-np.inf)
+def _offset_extremes(block: Block) -> Array:
+    """The greatest of minus the offset, and of the offset."""
+    assert block.rows.offset is not None
+    return np.outer([-1, 1], block.rows.offset).max(axis=1, initial=-np.inf)
