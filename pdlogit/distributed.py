@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from operator import methodcaller
 from typing import Any, TypeVar
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 from dask.dataframe.extensions import register_dataframe_accessor
 from dask.delayed import delayed
@@ -16,6 +18,7 @@ from pdlogit.accessor import GlmAccessor
 from pdlogit.errors import GlmError
 from pdlogit.frame.columns import Columns, check_names
 from pdlogit.frame.source import Source, source_of
+from pdlogit.frame.times import TimeType, time_type_of_dtype
 from pdlogit.runtime.parts import Parts, add
 from pdlogit.runtime.threads import as_worker, numerical
 
@@ -100,12 +103,27 @@ class Partitions(Parts[T]):
 
 
 class DaskSource(Source):
+    in_memory = False
+
     def __init__(self, frame: Any) -> None:
         self._frame = frame
 
     @property
     def frame(self) -> Any:
         return self._frame
+
+    @property
+    def names(self) -> Collection[Any]:
+        names: pd.Index = self._frame.columns
+        return names
+
+    def time_type(self, name: Any) -> TimeType | None:
+        """Objects do not declare what they are, so partitions are read until one has a value."""
+        if (dtype := self.dtype(name)) != np.dtype(object):
+            return time_type_of_dtype(dtype)
+        look = delayed(_Steps(Columns, methodcaller("time_type", name)), name=_key("look"))
+        found = (look(part).compute() for part in self._selected([name]).to_delayed())
+        return next(filter(None, found), None)
 
     def dtype(self, name: Any) -> Any:
         check_names(self.names, [name])
@@ -114,7 +132,7 @@ class DaskSource(Source):
     def _selected(self, names: Iterable[Any]) -> Any:
         """Dask pushes the selection down to the files, so no other column is read."""
         check_names(self.names, chosen := list(dict.fromkeys(names)))
-        return self._frame[chosen or list(self.names[:1])]
+        return self._frame[chosen or list(self.names)[:1]]
 
     def parts(self, names: Iterable[Any], read: bool = True) -> Parts[Columns]:
         return Partitions(self._selected(names).to_delayed(), (Columns,))

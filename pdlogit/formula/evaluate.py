@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import inspect
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -46,7 +46,7 @@ class Scope:
     types: Types = field(default_factory=Types)
 
     @classmethod
-    def of(cls, expressions: Iterable[Expression], context: Any, columns: pd.Index) -> Scope:
+    def of(cls, expressions: Iterable[Expression], context: Any, columns: Collection[Any]) -> Scope:
         """Take from the user's context what the expressions name. A column hides a constant."""
         if not isinstance(context, Mapping | None):
             raise GlmError("context must be a dict of values and functions, by name.")

@@ -9,12 +9,11 @@ from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.frame.factor import LOGICAL, Factor, is_missing
-from pdlogit.frame.reading import days
+from pdlogit.frame.times import days_of_object
 from pdlogit.messages import listed, shown
 
 
@@ -112,7 +111,7 @@ def _date(text: str) -> Array:
         raise GlmError(
             f"a number or an ISO date is needed in place of the text {shown(text)}"
         ) from None
-    return days(pd.Series([moment])).reshape(())
+    return np.asarray(days_of_object(moment))
 
 
 def _among(value: Any, choices: Any) -> Factor:

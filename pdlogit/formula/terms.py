@@ -21,6 +21,7 @@ class Variable:
     width: int | None = None  # Of a matrix, such as poly(x, 2).
     contrast: Array | None = None  # Columns by levels, in place of treatment coding.
     contrast_labels: tuple[str, ...] = ()
+    shares: Array | None = None  # Each level's share of the fitted rows' total weight.
 
     @property
     def name(self) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -12,10 +12,11 @@ import pandas as pd
 
 from pdlogit.errors import GlmError
 from pdlogit.formula.expression import Call, Expression, Name, walk
-from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import Factor
-from pdlogit.frame.reading import as_factor, zone_of
+from pdlogit.frame.columns import Columns, check_names
+from pdlogit.frame.factor import Factor, merged
+from pdlogit.frame.reading import as_factor, is_category
 from pdlogit.frame.source import Source
+from pdlogit.frame.times import TIMELESS, TimeType
 from pdlogit.messages import shown
 
 _ORDERINGS = ("<", "<=", ">", ">=")
@@ -25,27 +26,26 @@ _KINDS = {"M": ("dates", "pd.to_datetime"), "m": ("spans of time", "pd.to_timede
 
 @dataclass(frozen=True)
 class Types:
-    times: dict[Any, str] = field(default_factory=dict)  # NumPy's letter for dates or for spans.
+    times: dict[Any, str] = field(default_factory=dict)  # The `kind` of each column's TimeType.
     zones: dict[Any, str] = field(default_factory=dict)
     orders: dict[Any, tuple[Any, ...]] = field(default_factory=dict)  # Of categories under < or >.
 
     @classmethod
-    def of(
-        cls, expressions: Iterable[Expression], names: list[Any], dtype_of: Callable[[Any], Any]
-    ) -> Types:
-        types, dtypes = cls(), {name: dtype_of(name) for name in names}
-        for name, dtype in dtypes.items():
-            if dtype.kind in _KINDS:
-                types.times[name] = dtype.kind
-                if (zone := zone_of(dtype)) is not None:
-                    types.zones[name] = zone
-        for node in (
-            node for e in expressions if isinstance(e.tree, Call) for node in walk(e.tree)
-        ):
-            if isinstance(node, Call) and node.function in _ORDERINGS:
-                for name in (side.name for side in node.arguments if isinstance(side, Name)):
-                    if isinstance(dtype := dtypes.get(name), pd.CategoricalDtype):
-                        types.orders[name] = tuple(dtype.categories.tolist())
+    def of(cls, expressions: Iterable[Expression], names: list[Any], source: Source) -> Types:
+        source = getattr(source, "__self__", source)
+        check_names(source.names, names)
+        types = cls()
+        for name in names:
+            types.times[name], zone = source.time_type(name) or TIMELESS
+            if zone is not None:
+                types.zones[name] = zone
+        calls = (node for e in expressions if isinstance(e.tree, Call) for node in walk(e.tree))
+        for call in calls:
+            if isinstance(call, Call) and call.function in _ORDERINGS:
+                for name in (side.name for side in call.arguments if isinstance(side, Name)):
+                    if name in names and is_category(source.dtype(name)):
+                        levels = source.parts([name]).reduce(partial(_levels, name), merged)
+                        types.orders[name] = levels.levels
         return types
 
     def comparable(self, call: Call, sides: list[Any]) -> list[Any]:
@@ -63,14 +63,31 @@ class Types:
 
     def check(self, source: Source, names: Iterable[Any]) -> None:
         """Refuse numbers where the fit had dates, and the reverse: both would be scored."""
-        for name in (name for name in names if name in source.names):
-            then, now = self.times.get(name), source.dtype(name).kind
-            is_changed = now != then and (now in _KINDS or (then is not None and now in "iufb"))
-            if is_changed and source.parts([name]).reduce(partial(_filled, name)):
-                held, remedy = _KINDS.get(then or "", ("no dates or spans", "astype"))
-                raise GlmError(
-                    f"Column {shown(name)} held {held} at the fit. Convert it with {remedy}."
-                )
+        available = source.names
+        check_names(available, names := [name for name in names if name in available])
+        for name in names:
+            now, then = source.time_type(name), (self.times.get(name, "O"), name in self.zones)
+            if now is None or (now.kind, now.zone is not None) == then:
+                continue
+            if refusal := self._refusal(name, now, source):
+                raise GlmError(f"Column {shown(name)} held {refusal}.")
+
+    def _refusal(self, name: Any, now: TimeType, source: Source) -> str | None:
+        if name not in self.times and source.dtype(name) == object:
+            return None  # A file of format 1 does not say what objects were.
+        if not source.parts([name]).reduce(partial(_filled, name)):
+            return None
+        if now.kind != (kind := self.times.get(name, "O")):
+            held, remedy = _KINDS.get(kind, ("no dates or spans", "astype"))
+            return f"{held} at the fit. Convert it with {remedy}"
+        zone = self.zones.get(name)
+        held = "without a time zone" if zone is None else f"in the time zone {zone}"
+        return f"dates {held} at the fit. Make these alike, with .dt.tz_localize({zone!r})"
+
+
+def _levels(name: Any, columns: Columns) -> Factor:
+    factor = columns.labels(name)
+    return factor.with_codes(factor.codes[:0].copy())
 
 
 def _filled(name: Any, columns: Columns) -> int:

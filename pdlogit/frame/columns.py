@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,22 +12,25 @@ from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.frame import reading
 from pdlogit.frame.factor import Factor, Values, is_missing
+from pdlogit.frame.times import TimeType, time_type_of_dtype, time_type_of_objects
 from pdlogit.messages import shown, suggestion
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.threads import parallel_map
 
 
-def check_names(available: pd.Index, names: Iterable[Any]) -> None:
+def check_names(available: Collection[Any], names: Iterable[Any]) -> None:
     """Refuse a name that does not pick exactly one column."""
+    has_twins = isinstance(available, pd.Index) and not available.is_unique
+    has_levels = isinstance(available, pd.MultiIndex)
     for name in names:
-        if not isinstance(name, Hashable):
+        if not isinstance(name, str | Hashable):
             raise GlmError(
                 f"A column name is needed, not a {type(name).__name__}. "
                 "Add the values to the frame with assign(), and give their name."
             )
         if name not in available:
             raise GlmError(f"There is no column {shown(name)}. {suggestion(name, available)}")
-        if not isinstance(available.get_loc(name), int):
+        if (has_twins or has_levels) and not isinstance(pd.Index(available).get_loc(name), int):
             raise GlmError(f"Several columns are named {shown(name)}. Rename all but one.")
 
 
@@ -47,6 +50,18 @@ class Columns:
         self._read: dict[Any, Values] = {}
         self._labels: dict[Any, Factor] = {}
         self._gaps: dict[Any, Array] = {}
+
+    @property
+    def names(self) -> Collection[Any]:
+        return self.frame.columns
+
+    @property
+    def index(self) -> pd.Index:
+        """The rows' labels, as an object that a result may keep."""
+        return self.frame.index.view()
+
+    def __contains__(self, name: Any) -> bool:
+        return name in self.names
 
     def __getitem__(self, name: Any) -> Values:
         if name not in self._read:
@@ -74,12 +89,21 @@ class Columns:
     def labels(self, name: Any) -> Factor:
         """A column as labels, whatever it holds."""
         if name not in self._labels:
-            series = self.series(name)
-            is_factor = series.dtype.kind not in "iufmM" and isinstance(self[name], Factor)
-            self._labels[name] = (
-                reading.as_factor(self[name]) if is_factor else reading.factorize(series)
-            )
+            self._labels[name] = self._fetch_labels(name)
         return self._labels[name]
+
+    def _fetch_labels(self, name: Any) -> Factor:
+        series = self.series(name)
+        if series.dtype.kind not in "iufmM" and isinstance(values := self[name], Factor):
+            return values
+        return reading.factorize(series)
+
+    def time_type(self, name: Any) -> TimeType | None:
+        """Whether a column holds dates, spans or neither. None if it is objects, all missing."""
+        series = self.series(name)
+        if series.dtype == object:
+            return time_type_of_objects(series.values)
+        return time_type_of_dtype(series.dtype)
 
     def gaps(self, name: Any) -> Array:
         """For each row, whether the column's value is missing. Any column has an answer."""
@@ -116,17 +140,30 @@ class Subset(Columns):
     """Some rows of other columns. Nothing is read twice, and pandas is not involved."""
 
     def __init__(self, parent: Columns, positions: Array | None) -> None:
-        self.parent, self.positions, self.frame = parent, positions, parent.frame
+        self.parent, self.positions = parent, positions
         self.size = parent.size if positions is None else len(positions)
         self._read, self._labels = {}, {}
+
+    @property
+    def names(self) -> Collection[Any]:
+        return self.parent.names
+
+    @property
+    def index(self) -> pd.Index:
+        return self.parent.index if self.positions is None else self.parent.index[self.positions]
+
+    @property
+    def frame(self) -> pd.DataFrame:  # type: ignore[override]
+        return self.parent.frame
+
+    def time_type(self, name: Any) -> TimeType | None:
+        return self.parent.time_type(name)
 
     def _take(self, values: Any) -> Any:
         if self.positions is None:
             return values
         if isinstance(values, Factor):
-            return Factor(
-                values.codes[self.positions], values.levels, values.origin, values.is_ordered
-            )
+            return values.with_codes(values.codes[self.positions])
         return values[self.positions]
 
     def _fetch(self, name: Any) -> Values:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import singledispatch
 from typing import Any
 
 import pandas as pd
 
 from pdlogit.errors import GlmError
+from pdlogit.frame import records
 from pdlogit.frame.columns import Columns, check_names
+from pdlogit.frame.times import TimeType
 from pdlogit.runtime.parts import Parts, Whole
 
 
 class Source:
-    """A pandas frame. `pdlogit.distributed` has the same for Dask."""
+    """Rows in memory. `pdlogit.distributed` has the same for Dask."""
+
+    in_memory = True
 
     def __init__(self, columns: Columns) -> None:
         self.columns = columns
@@ -24,9 +28,11 @@ class Source:
         return self.columns.frame
 
     @property
-    def names(self) -> pd.Index:
-        names: pd.Index = self.frame.columns
-        return names
+    def names(self) -> Collection[Any]:
+        return self.columns.names
+
+    def time_type(self, name: Any) -> TimeType | None:
+        return self.columns.time_type(name)
 
     def dtype(self, name: Any) -> Any:
         check_names(self.names, [name])
@@ -51,9 +57,18 @@ class Source:
 
 @singledispatch
 def source_of(data: Any) -> Source:
-    raise GlmError(f"data must be a DataFrame, not a {type(data).__name__}. Wrap it in one.")
+    kind = type(data)
+    library = kind.__module__.partition(".")[0]
+    name = kind.__name__ if library == "builtins" else f"{library}.{kind.__name__}"
+    converters = [call for call in ("to_pandas", "toPandas", "to_frame") if hasattr(kind, call)]
+    remedy = f"Convert it with .{converters[0]}()" if converters else "Give its columns their names"
+    raise GlmError(
+        f"data must be a pandas or Dask DataFrame, a dict, a list of dicts or a Series, not a "
+        f"{name}. {remedy}."
+    )
 
 
-@source_of.register
-def _(data: pd.DataFrame) -> Source:
-    return Source(Columns(data))
+source_of.register(pd.DataFrame, lambda data: Source(Columns(data)))
+source_of.register(pd.Series, lambda data: Source(records.of_series(data)))
+source_of.register(Mapping, lambda data: Source(records.of_dict(data)))
+source_of.register(list, lambda data: Source(records.of_dicts(data)))

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pdlogit.arrays import Array
-from pdlogit.frame.factor import Factor, merged_levels
+from pdlogit.frame.factor import Factor, merged
 
 
 def combinations(factors: Sequence[Factor], size: int) -> tuple[Array, list[Factor]]:
@@ -34,11 +37,32 @@ def _keys(factors: Sequence[Factor], size: int) -> tuple[Array, Array]:
         key += factor.codes
         key += 1
         if (cells := digits.shape[1] * base) > size + 1000:
-            found, key = np.unique(key, return_inverse=True)
+            key, found = pd.factorize(key, sort=True)
         else:
             found = np.arange(cells)
         digits = np.vstack([digits[:, found // base], found % base - 1])
     return key, digits
+
+
+def hashes(factors: Sequence[Factor]) -> Array:
+    """For each row, 64 bits that stand for its labels in any partition, however they are stored."""
+    keys = np.zeros(len(factors[0].codes), np.uint64)
+    for factor in factors:
+        spellings = np.array([_spelling(level) for level in factor.levels], object)
+        by_level = pd.util.hash_array(spellings, categorize=False)
+        keys = pd.util.hash_array(keys) ^ factor.lookup(by_level, np.uint64(0))
+    return keys
+
+
+def _spelling(label: Any) -> str:
+    """Equal labels are spelt alike: 1 and 1.0, or one moment in two time zones."""
+    if isinstance(label, int | float | Decimal):
+        return str(int(label) if float(label).is_integer() else float(label))
+    if isinstance(label, datetime.date):
+        return str(pd.Timestamp(label).to_datetime64().astype("M8[us]")) + str(
+            getattr(label, "nanosecond", 0)
+        )
+    return ascii(label)
 
 
 @dataclass(frozen=True)
@@ -53,14 +77,14 @@ class Tally:
         rows = np.bincount(key, minlength=digits.shape[1])
         seen = np.flatnonzero((rows > 0) & (digits >= 0).all(axis=0))
         sums = [rows if value is None else np.bincount(key, value, len(rows)) for value in values]
-        found = [Factor(codes, factor.levels) for codes, factor in zip(digits[:, seen], factors)]
+        found = [factor.with_codes(codes) for codes, factor in zip(digits[:, seen], factors)]
         return cls(found, np.array(sums)[:, seen])
 
     def __add__(self, other: Tally) -> Tally:
         factors = []
         for left, right in zip(self.factors, other.factors):
-            levels = merged_levels(left.levels, right.levels)
-            codes = np.concatenate([left.recoded(levels).codes, right.recoded(levels).codes])
-            factors.append(Factor(codes, levels))
+            both = merged(left, right)
+            codes = [side.recoded(both.levels).codes for side in (left, right)]
+            factors.append(both.with_codes(np.concatenate(codes)))
         sums = np.hstack([self.sums, other.sums])
         return Tally.of(factors, list(sums), sums.shape[1])

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
-from pdlogit.frame.factor import Factor, merged_levels
+from pdlogit.frame.factor import Factor, merged, recode
 from pdlogit.model.recipe import Reading
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.threads import parallel_map
@@ -21,19 +23,26 @@ _EXAMPLES = 8
 class Levels:
     factor: Factor  # Without its rows.
     counts: Array
+    weights: Array  # The counts with the prior weights in them.
 
     @property
     def used(self) -> list[Any]:
-        return [level for level, count in zip(self.factor.levels, self.counts.tolist()) if count]
+        return list(compress(self.factor.levels, self.counts.tolist()))
+
+    def shares(self, levels: Sequence[Any]) -> Array:
+        """Of the total weight, for the levels in use in any order."""
+        weights = self.weights
+        if tuple(levels) != self.factor.levels:
+            weights = weights[recode(np.arange(len(levels)), levels, self.factor.levels)]
+        return np.asarray(weights / weights.sum())
 
     def __add__(self, other: Levels) -> Levels:
-        levels = merged_levels(self.factor.levels, other.factor.levels)
-        counts = np.zeros(len(levels))
+        factor = merged(self.factor, other.factor)
+        totals = np.zeros((2, len(factor.levels)))
         for side in (self, other):
-            places = Factor(np.arange(len(side.counts)), side.factor.levels).recoded(levels).codes
-            counts[places] += side.counts
-        is_kept = self.factor.is_ordered and levels in (self.factor.levels, other.factor.levels)
-        return Levels(replace(self.factor, levels=levels, is_ordered=is_kept), counts)
+            places = side.factor.with_codes(np.arange(len(side.counts))).recoded(factor.levels)
+            totals[:, places.codes] += side.counts, side.weights
+        return Levels(factor, *totals)
 
 
 @dataclass(frozen=True)
@@ -73,13 +82,16 @@ class Census:
 
         used = rows.used
         count, weight = used(rows.count), used(rows.weight)
+        total = None if weight is None else rows.total_weight()
         nobs = rows.size if count is None else float(count.sum())
 
         def shape(pair: tuple[Any, Factor | None]) -> Any:
             values, factor = pair
             if factor is not None:
-                counts = np.bincount(used(values), count, len(factor.levels))
-                return Levels(replace(factor, codes=values[:0].copy()), counts)
+                codes, size = used(values), len(factor.levels)
+                counts = np.bincount(codes, count, size)
+                weights = counts if total is None else np.bincount(codes, total, size)
+                return Levels(factor.with_codes(values[:0].copy()), counts, weights)
             return len(values) if values.ndim == 2 else None
 
         pairs = list(zip([*rows.columns, rows.y], reading.factors))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pdlogit.frame.factor import Factor, merged_levels, recode
+from pdlogit.frame.factor import Factor, recode
 from pdlogit.matrix.data import Data, pilot_share
 from pdlogit.matrix.rows import Rows
 from pdlogit.model.model import Model
@@ -38,7 +38,9 @@ class Draw:
         return Rows.of_arrays(arrays, self.rows.size)
 
     def __add__(self, other: Draw) -> Draw:
-        levels = [a and b and merged_levels(a, b) for a, b in zip(self.levels, other.levels)]
+        levels = [
+            a and b and tuple(dict.fromkeys(a + b)) for a, b in zip(self.levels, other.levels)
+        ]
         return Draw(self._recoded(levels).joined(other._recoded(levels)), levels)
 
     def as_pilot(self, model: Model, size: int) -> Data:

@@ -56,7 +56,7 @@ def prepare(
     # Rows of grouped counts stand for more, so each may well have a level of its own.
     units = max(census.nobs, census.weight) if response.kind != "shares" else float("inf")
     variables = tuple(
-        Variable(e, tuple(shape.used)) if e in formula.groupings else _variable(e, shape, units)
+        _factor(e, shape, shape.used) if e in formula.groupings else _variable(e, shape, units)
         for e, shape in zip(recipe.predictors, census.shapes)
     )
     for variable, shape in zip(variables, census.shapes):
@@ -85,6 +85,10 @@ def _finish(model: Model, reading: Reading) -> Rows:
     return model.check(model.encode(reading, None))
 
 
+def _factor(expression: Expression, seen: Levels, levels: list[Any]) -> Variable:
+    return Variable(expression, tuple(levels), shares=seen.shares(levels))
+
+
 def _variable(expression: Expression, shape: Any, nobs: float) -> Variable:
     if not isinstance(shape, Levels):
         return Variable(expression, width=shape)
@@ -104,7 +108,7 @@ def _variable(expression: Expression, shape: Any, nobs: float) -> Variable:
             raise GlmError(f"In {name}: no row that is used has the level {shown(first)}. {hint}")
         levels = with_first(levels, first)
     if (contrast := factor.contrast) is None:
-        return Variable(expression, tuple(levels))
+        return _factor(expression, shape, levels)
     if len(levels) > MAX_CONTRAST_LEVELS:
         raise GlmError(
             f"{shown(name)} has {len(levels):,} levels, over the limit of {MAX_CONTRAST_LEVELS:,} "
@@ -115,7 +119,8 @@ def _variable(expression: Expression, shape: Any, nobs: float) -> Variable:
     except (TypeError, ValueError) as error:
         raise GlmError(f"In {name}: the contrast does not suit the levels. {error}") from error
     labels = (contrast.get_factor_format(levels).format(name="", field=f) for f in coding.columns)
-    return Variable(expression, tuple(levels), None, coding.to_numpy(float).T.copy(), tuple(labels))
+    matrix = coding.to_numpy(float).T.copy()
+    return replace(_factor(expression, shape, levels), contrast=matrix, contrast_labels=(*labels,))
 
 
 def _nothing_left(recipe: Recipe, source: Source, census: Census) -> GlmError:
