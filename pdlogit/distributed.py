@@ -70,6 +70,11 @@ class Partitions(Parts[T]):
     def map(self, function: Callable[[T], R]) -> Parts[R]:
         return Partitions(self.partitions, (*self.steps, function))
 
+    def paired(self, values: Sequence[R]) -> Parts[tuple[T, R]]:
+        earlier, pair = _Steps(*self.steps), delayed(tuple, name=_key("pair"))
+        pairs = [pair([partition, value]) for partition, value in zip(self.partitions, values)]
+        return Partitions(pairs, (lambda both: (earlier(both[0]), both[1]),))
+
     def _tasks(self, *last: Callable[[Any], Any]) -> list[Any]:
         run = delayed(_Steps(*self.steps, *last), name=_key("pass"))
         return [run(partition) for partition in self.partitions]

@@ -89,7 +89,7 @@ class Scope:
         """Let each call learn from its argument, in which a row stands `counts` times."""
 
         def argument(node: Node, columns: Columns) -> tuple[Array, Array | None]:
-            x, times = numbers(self._value(node, columns)), counts(columns)
+            x, times = numbers(self.value(node, columns)), counts(columns)
             if x.shape != (columns.size,):
                 raise GlmError("the first argument must be one column of numbers")
             usable = np.isfinite(x) if times is None else np.isfinite(x) & (times > 0)
@@ -110,7 +110,7 @@ class Scope:
         tree = expression.tree
         if isinstance(tree, Name) and tree.name not in self.constants:
             return columns[tree.name]
-        value = _naming(expression, self._value, tree, columns)
+        value = _naming(expression, self.value, tree, columns)
         array = value.codes if isinstance(value, Factor) else value
         is_column = isinstance(array, np.ndarray) and array.shape[-1:] == (columns.size,)
         if not is_column or (isinstance(value, Factor) and array.ndim != 1):
@@ -120,7 +120,7 @@ class Scope:
             )
         return value
 
-    def _value(self, node: Node, columns: Columns | None) -> Any:
+    def value(self, node: Node, columns: Columns | None) -> Any:
         if isinstance(node, Constant):
             if node.kind != "contrast":
                 return node.value
@@ -138,7 +138,7 @@ class Scope:
             if learner.apply is None:
                 return self.learned[node]
             return learner.apply(
-                numbers(self._value(node.arguments[0], columns)), self.learned[node]
+                numbers(self.value(node.arguments[0], columns)), self.learned[node]
             )
         arguments, keywords = self._arguments(node, columns)
         if node.function in self.functions:
@@ -156,8 +156,8 @@ class Scope:
 
     def _arguments(self, call: Call, columns: Columns | None) -> tuple[list[Any], dict[str, Any]]:
         return (
-            [self._value(node, columns) for node in call.arguments],
-            {name.replace(".", "_"): self._value(node, columns) for name, node in call.keywords},
+            [self.value(node, columns) for node in call.arguments],
+            {name.replace(".", "_"): self.value(node, columns) for name, node in call.keywords},
         )
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -32,6 +32,10 @@ class Parts(ABC, Generic[T]):
     @abstractmethod
     def map(self, function: Callable[[T], R]) -> Parts[R]:
         """The parts with `function` applied to each."""
+
+    @abstractmethod
+    def paired(self, values: Sequence[R]) -> Parts[tuple[T, R]]:
+        """Each part beside a value of its own, such as the number of rows before it."""
 
     @abstractmethod
     def reduce(self, function: Callable[[T], R], combine: Callable[[R, R], R] = add) -> R:
@@ -64,6 +68,9 @@ class Whole(Parts[T]):
 
     def map(self, function: Callable[[T], R]) -> Parts[R]:
         return Whole(function(self.value))
+
+    def paired(self, values: Sequence[R]) -> Parts[tuple[T, R]]:
+        return Whole((self.value, values[0]))
 
     def reduce(self, function: Callable[[T], R], combine: Callable[[R, R], R] = add) -> R:
         return function(self.value)
