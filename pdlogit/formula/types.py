@@ -73,7 +73,7 @@ class Types:
                 raise GlmError(f"Column {shown(name)} held {refusal}.")
 
     def _refusal(self, name: Any, now: TimeType, source: Source) -> str | None:
-        if name not in self.times and source.dtype(name) == object:
+        if name not in self.times and source.dtype(name) == "object":
             return None  # A file of format 1 does not say what objects were.
         if not source.parts([name]).reduce(partial(_filled, name)):
             return None
