@@ -1,0 +1,114 @@
+"""What a table of estimates holds, which its columns do not say: their scale, and their rows.
+
+It travels in the frame's `attrs`. As JSON it costs nothing to copy, and goes into Parquet files.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+import pandas as pd
+
+from pdlogit.formula.terms import spelt
+from pdlogit.report.rows import Row, coefficient_rows, variable_names
+from pdlogit.results.collection import Collection
+from pdlogit.results.result import Result
+
+_KEY = "pdlogit"
+
+
+@dataclass(frozen=True)
+class Legend:
+    """The defaults describe a table of unknown origin."""
+
+    quantity: str = "Estimate"
+    is_ratio: bool = False
+    ratio_name: str | None = None  # What the estimates' exponentials are, if anything.
+    conf_level: float | None = None
+    nobs: float | None = None
+    coefficients: dict[str, Row] = field(default_factory=dict)  # By their names in `tidy`.
+    levels: dict[str, list[str]] = field(default_factory=dict)  # By factor, the reference first.
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> Legend:
+        fields = json.loads(frame.attrs.get(_KEY, "{}"))
+        rows = {
+            name: Row(tuple(variables), tuple(levels), tuple(references), is_constant)
+            for name, (variables, levels, references, is_constant) in fields.pop(
+                "coefficients", {}
+            ).items()
+        }
+        return cls(**fields, coefficients=rows)
+
+    @property
+    def is_known(self) -> bool:
+        return self.conf_level is not None
+
+    def put_on(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame.attrs[_KEY] = json.dumps(vars(self))
+        return frame
+
+    def exponentiated(self) -> Legend:
+        quantity = self.ratio_name or f"exp({self.quantity.lower()})"
+        return replace(self, quantity=quantity, is_ratio=True, ratio_name=None)
+
+    def contrasts(self) -> dict[tuple[str, str], Row]:
+        """The rows of levels against their reference, by a table's term and contrast."""
+        return {
+            (factor, f"{level} {sign} {reference}"): Row((factor,), (level,), (reference,))
+            for factor, (reference, *others) in self.levels.items()
+            for level, sign in product(others, "-/")
+        }
+
+
+def on_link_scale(result: Result, conf_level: float, exponentiate: bool = False) -> Legend:
+    legend = Legend("Coefficient", False, result.family.ratio_name, float(conf_level))
+    return legend.exponentiated() if exponentiate else legend
+
+
+def named_rows(results: Iterable[Result]) -> dict[str, Row]:
+    """A coefficient that groups set against different levels has no one reference."""
+    found: dict[str, Row] = {}
+    for result in {id(result.model): result for result in results}.values():
+        for name, row in zip(result.labels.keys["term"], coefficient_rows(result)):
+            if found.setdefault(name, row) != row:
+                found[name] = row._replace(references=())
+    return found
+
+
+def factor_levels(results: Collection) -> dict[str, list[str]]:
+    """Of each factor, in the group that has the most of them."""
+    found: dict[str, list[str]] = {}
+    for model in dict.fromkeys(result.model for result in results.fitted.values()):
+        for variable, name in variable_names(model).items():
+            if variable.levels and len(variable.levels) > len(found.get(name, ())):
+                found[name] = [spelt(level) for level in variable.levels]
+    return found
+
+
+def _nobs(results: Collection) -> float:
+    return float(sum(result.nobs for result in results.fitted.values()))
+
+
+def of_effects(
+    frame: pd.DataFrame, results: Collection, scale: str, conf_level: float
+) -> pd.DataFrame:
+    is_risk = results.first.model.response.kind != "number"
+    quantity = {
+        "difference": "Marginal effect",
+        "ratio": "Risk ratio" if is_risk else "Ratio of means",
+        "odds_ratio": "Marginal odds ratio",
+    }[scale]
+    legend = Legend(quantity, scale != "difference", conf_level=float(conf_level))
+    return replace(legend, nobs=_nobs(results), levels=factor_levels(results)).put_on(frame)
+
+
+def of_contrasts(
+    frame: pd.DataFrame, results: Collection, exponentiate: bool, conf_level: float
+) -> pd.DataFrame:
+    legend = replace(on_link_scale(results.first, conf_level), quantity="Contrast")
+    legend = legend.exponentiated() if exponentiate else legend
+    return replace(legend, nobs=_nobs(results)).put_on(frame)
