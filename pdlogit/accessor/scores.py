@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,17 +13,35 @@ from pdlogit.accessor.base import Accessor
 from pdlogit.errors import brief
 from pdlogit.frame.output import frame_of
 from pdlogit.frame.source import source_of
-from pdlogit.validation import fraction
+
+if TYPE_CHECKING:
+    from pdlogit.evaluation.scores import Scored
+
+R = TypeVar("R")
 
 
 class ScoreMethods(Accessor):
-    def _scored(
-        self, observed: Any, predicted: Any, threshold: float, event: Any, weights: Any
-    ) -> Any:
-        from pdlogit.evaluation.scores import of_columns
+    def _judged(
+        self,
+        score: Callable[[Scored, float], R],
+        purpose: str,
+        observed: Any,
+        predicted: Any,
+        threshold: float,
+        event: Any,
+        weights: Any,
+    ) -> R:
+        from pdlogit.evaluation.any_model import of_columns, threshold_for
+        from pdlogit.evaluation.classification import checked_threshold
 
-        fraction("threshold", threshold, ends=True)
-        return of_columns(source_of(self._frame), observed, predicted, event, weights)
+        source, threshold = source_of(self._frame), checked_threshold(threshold)
+        with np.errstate(all="ignore"):
+            scored = of_columns(source, observed, predicted, event, weights)
+            if scored.has_probabilities:
+                threshold = threshold_for(source.dtype(predicted), threshold)
+            answer = score(scored, threshold)
+        scored.coverage.warn(purpose)
+        return answer
 
     @brief
     def confusion(
@@ -48,10 +68,8 @@ class ScoreMethods(Accessor):
         """
         from pdlogit.evaluation.classification import confusion
 
-        with np.errstate(all="ignore"):
-            scored = self._scored(observed, predicted, threshold, event, weights)
-            frame: pd.DataFrame = confusion(scored, threshold, margins, normalize)
-        return frame
+        table = partial(confusion, margins=margins, normalize=normalize)
+        return self._judged(table, "confusion", observed, predicted, threshold, event, weights)
 
     @brief
     def metrics(
@@ -65,7 +83,8 @@ class ScoreMethods(Accessor):
     ) -> pd.DataFrame:
         """One row of scores for any model's predictions, given as for `confusion`.
 
-        The scores that need probabilities, such as `auc`, are NaN for predicted labels.
+        The scores that need probabilities, such as `auc`, are NaN for predicted labels. `n` rows
+        were scored, and `n_dropped` had a gap.
 
         >>> scores = students.assign(guess=students.hours / 6).glm.metrics("passed", "guess")
         >>> scores[["accuracy", "sensitivity", "specificity", "auc"]]
@@ -74,7 +93,5 @@ class ScoreMethods(Accessor):
         """
         from pdlogit.evaluation.classification import metrics
 
-        with np.errstate(all="ignore"):
-            return frame_of(
-                metrics(self._scored(observed, predicted, threshold, event, weights), threshold)
-            )
+        row = self._judged(metrics, "metrics", observed, predicted, threshold, event, weights)
+        return frame_of(row)

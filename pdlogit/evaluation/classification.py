@@ -1,30 +1,38 @@
-"""Confusion tables, scores, ROC curves and calibration."""
+"""Scores of predicted labels and probabilities: confusion tables, rates, areas and costs."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pdlogit.arrays import Array, Table
-from pdlogit.distributions import critical
 from pdlogit.errors import GlmError, NoRowsError
-from pdlogit.evaluation.scores import Scored, Scores
-from pdlogit.frame.crosstab import as_counts, labelled
+from pdlogit.evaluation.bins import binned, bins_of, quantile_edges  # noqa: F401
+from pdlogit.evaluation.coverage import whole_if_near
+from pdlogit.evaluation.scores import Scored, Scores, by_outcome
+from pdlogit.frame.crosstab import labelled
 from pdlogit.prediction.means import classes
 from pdlogit.runtime.parts import Parts
-from pdlogit.runtime.ranks import Ranked, distinct, quantiles, ranked
-from pdlogit.validation import choice
+from pdlogit.runtime.ranks import Ranked, distinct, ranked
+from pdlogit.validation import choice, fraction
 
 _NORMALIZE = {None: None, "predicted": "row", "observed": "column"} | {
     w: w for w in ("row", "column", "all")
 }
 
 
+def checked_threshold(threshold: float) -> float:
+    """As it was typed, if it is a narrow float. Infinity, the first of `roc`, predicts no event."""
+    if not (isinstance(threshold, float) and threshold == np.inf):
+        fraction("threshold", threshold, ends=True)
+    return float(str(threshold) if isinstance(threshold, np.floating) else threshold)
+
+
 def _counts(scored: Scored, threshold: float) -> Array:
     """Predicted by observed."""
-    size, is_binary, slack = len(scored.labels), scored.is_binary, scored.slack
+    size, is_binary, slack = len(scored.labels), scored.kind == "binary", scored.slack
     has_probabilities = scored.has_probabilities
     if not has_probabilities and threshold != 0.5:
         raise GlmError("The predictions are labels, so a threshold does not apply. Leave it out.")
@@ -47,36 +55,23 @@ def _counts(scored: Scored, threshold: float) -> Array:
     counts = scored.parts.reduce(count)
     if not counts.any():
         raise NoRowsError
-    nearest = np.rint(counts)
-    return nearest if np.allclose(counts, nearest, 1e-12, 0) else counts
+    return whole_if_near(counts)
 
 
 def confusion(
     scored: Scored,
     threshold: float,
     margins: bool = False,
-    normalize: Any = None,
+    normalize: str | None = None,
     among: tuple[Any, ...] = (),
-) -> Any:
+) -> pd.DataFrame:
     """`among` are the labels of all groups, of which this one may lack some."""
     choice("normalize", normalize, _NORMALIZE)
     labels = among if {*scored.labels} < {*among} else scored.labels
     counts, places = np.zeros((len(labels),) * 2), [labels.index(label) for label in scored.labels]
     counts[np.ix_(places, places)] = _counts(scored, threshold)
-    return labelled(counts, [labels] * 2, ("predicted", "observed"), margins, _NORMALIZE[normalize])
-
-
-def by_outcome(scored: Scored, function: Callable[[Parts[Scores]], Table]) -> Table:
-    """A binary table, or one for each outcome against the rest."""
-    if scored.is_binary:
-        return function(scored.parts)
-    tables = [
-        function(scored.parts.map(lambda scores, k=k: scores.against_the_rest(k)))  # type: ignore[misc]
-        for k in range(len(scored.labels))
-    ]
-    sizes = [len(next(iter(table.values()))) for table in tables]
-    outcomes = [label for label, size in zip(scored.labels, sizes) for _ in range(size)]
-    return {"outcome": outcomes} | {n: np.concatenate([t[n] for t in tables]) for n in tables[0]}
+    axes, within = ("predicted", "observed"), _NORMALIZE[normalize]
+    return pd.DataFrame(labelled(counts, [labels] * 2, axes, margins, within))
 
 
 def _sides(scores: Scores) -> tuple[Array, Array]:
@@ -85,12 +80,13 @@ def _sides(scores: Scores) -> tuple[Array, Array]:
 
 
 def _ranking(parts: Parts[Scores], slack: float) -> Table:
+    """Mann and Whitney's area, with ties as halves, and Kolmogorov and Smirnov's distance."""
+
     def summarise(run: Ranked) -> tuple[float, float]:
         below = (np.cumsum(run.sums, axis=1) + run.before[:, None]) / run.totals[:, None]
         others, events = run.sums / run.totals[:, None]
-        return float(events @ (below[0] - others / 2)), float(
-            abs(below[0] - below[1]).max(initial=0)
-        )
+        distance = abs(below[0] - below[1]).max(initial=0)
+        return float(events @ (below[0] - others / 2)), float(distance)
 
     auc, ks = ranked(
         parts.map(_sides), summarise, lambda a, b: (a[0] + b[0], np.maximum(a[1], b[1])), slack
@@ -113,121 +109,90 @@ def _losses(scores: Scores) -> Array:
     return sums
 
 
-def metrics(scored: Scored, threshold: float) -> Table:
-    """Among several outcomes, rates are means over each outcome against the rest."""
-    counts = _counts(scored, threshold)
-    total, hits, guessed, seen = (
-        counts.sum(),
-        counts.diagonal(),
-        counts.sum(axis=1),
-        counts.sum(axis=0),
-    )
-    accuracy, chance = hits.sum() / total, (guessed / total) @ (seen / total)
-    spreads = [1 - (side / total) @ (side / total) for side in (guessed, seen)]
+def _rates(counts: Array, is_binary: bool) -> dict[str, float]:
+    """Among several outcomes, a rate is the mean over those observed, each against the rest."""
+    total, hits = counts.sum(), counts.diagonal()
+    guessed, seen = counts.sum(axis=1), counts.sum(axis=0)
     clear = total - guessed - seen + hits
+    accuracy, chance = hits.sum() / total, (guessed / total) @ (seen / total)
+    spread = np.prod([1 - (side / total) @ (side / total) for side in (guessed, seen)])
 
     def rate(values: Array) -> float:
-        if scored.is_binary:
-            return float(values[1])
-        return float(np.nan_to_num(values[guessed + seen > 0]).mean())
+        return float(values[1] if is_binary else values[seen > 0].mean())
 
-    row: dict[str, Any] = {}
-    if scored.is_binary:
-        cells = counts if (counts % 1).any() else counts.astype(np.int64)
-        row = {"tp": cells[1, 1], "fp": cells[1, 0], "fn": cells[0, 1], "tn": cells[0, 0]}
-    row |= {
+    def rate_of_guesses(values: Array) -> float:
+        """An outcome that is never predicted earns nothing, as in scikit-learn."""
+        return rate(values if is_binary else np.nan_to_num(values))
+
+    return {
         "accuracy": accuracy,
         "sensitivity": rate(hits / seen),
         "specificity": rate(clear / (total - seen)),
-        "precision": rate(hits / guessed),
-        "npv": rate(clear / (total - guessed)),
+        "precision": rate_of_guesses(hits / guessed),
+        "npv": rate_of_guesses(clear / (total - guessed)),
         "f1": rate(2 * hits / (guessed + seen)),
-        "mcc": (accuracy - chance) / np.sqrt(spreads[0] * spreads[1])
-        if min(spreads) > 0
-        else np.nan,
+        "mcc": (accuracy - chance) / np.sqrt(spread) if spread > 0 else np.nan,
         "kappa": (accuracy - chance) / (1 - chance),
-    } | dict.fromkeys(("auc", "gini", "ks", "log_loss", "brier"), np.nan)
+    }
+
+
+def metrics(scored: Scored, threshold: float) -> Table:
+    counts, is_binary = _counts(scored, threshold), scored.kind == "binary"
+    row: dict[str, Any] = {}
+    if is_binary:
+        (tn, fn), (fp, tp) = counts
+        row = {"tp": tp, "fp": fp, "fn": fn, "tn": tn}
+    row |= _rates(counts, is_binary)
+    row |= dict.fromkeys(("auc", "gini", "ks", "log_loss", "brier"), np.nan)
     if scored.has_probabilities:
-        ranking = by_outcome(scored, lambda parts: _ranking(parts, scored.slack))
-        present = seen[1:] > 0 if scored.is_binary else seen > 0
-        for name in ("auc", "gini", "ks"):
-            row[name] = (
-                np.asarray(ranking[name])[present].mean() if (seen > 0).sum() > 1 else np.nan
-            )
-        row["log_loss"], row["brier"] = scored.parts.reduce(_losses) / total
-    return {name: np.array([value]) for name, value in row.items()}
+        row["log_loss"], row["brier"] = scored.parts.reduce(_losses) / counts.sum()
+        if np.count_nonzero(is_seen := counts.sum(axis=0) > 0) > 1:
+            ranking = by_outcome(scored, lambda parts: _ranking(parts, scored.slack))
+            for name in ("auc", "gini", "ks"):
+                row[name] = np.asarray(ranking[name])[is_seen[is_binary:]].mean()
+    return {name: np.array([value]) for name, value in row.items()} | scored.coverage.table(
+        counts.sum()
+    )
+
+
+class _Curve(NamedTuple):
+    """What reaches each threshold, from one that nothing does down to one that everything does."""
+
+    threshold: Array
+    others: Array
+    events: Array
+
+    @classmethod
+    def of(cls, scores: Scores, slack: float) -> _Curve:
+        if not len(scores.y):
+            raise NoRowsError
+        values, sums = distinct(*_sides(scores), slack)
+        passed = np.zeros((2, len(values) + 1))
+        np.cumsum(sums[:, ::-1], axis=1, out=passed[:, 1:])
+        return cls(np.append(np.inf, values[::-1]), *passed)
+
+    def rates(self) -> Table:
+        return {
+            "threshold": self.threshold,
+            "sensitivity": self.events / self.events[-1],
+            "specificity": 1 - self.others / self.others[-1],
+            "precision": self.events / (self.events + self.others),
+        }
 
 
 def roc(scored: Scored) -> Table:
-    """From a threshold that nothing reaches down to one that everything does."""
-
-    def curve(parts: Parts[Scores]) -> Table:
-        values, sums = distinct(*_sides(parts.whole("roc")), scored.slack)
-        passed = np.zeros((2, len(values) + 1))
-        np.cumsum(sums[:, ::-1], axis=1, out=passed[:, 1:])
-        others, events = passed
-        return {
-            "threshold": np.append(np.inf, values[::-1]),
-            "sensitivity": events / events[-1],
-            "specificity": 1 - others / others[-1],
-            "precision": events / (events + others),
-        }
-
-    return by_outcome(scored, curve)
+    return by_outcome(scored, lambda parts: _Curve.of(parts.whole("roc"), scored.slack).rates())
 
 
-def quantile_edges(parts: Parts[tuple[Array, Array | None]], bins: int) -> Array:
-    """Ties merge bins, but a least value that fills a bin keeps it to itself."""
-    edges = quantiles(parts, np.linspace(0, 1, bins + 1))
-    return np.append(edges[0], np.unique(edges[1:]))
-
-
-def bins_of(edges: Array, values: Array) -> Array:
-    """Bins are closed on the right, and the first also on the left."""
-    if len(edges) > 32:
-        return np.searchsorted(edges[1:-1], values)
-    codes = np.zeros(len(values), np.int8)
-    for edge in edges[1:-1]:  # Quicker than a search, which cannot predict its branches.
-        codes += values > edge
-    return codes
-
-
-def binned(parts: Parts[Scores], bins: int, slack: float) -> Array:
-    """For each filled quantile bin of the predictions: weight, events, expected, squared weight."""
-    if not parts.reduce(lambda scores: len(scores.y)):
-        raise NoRowsError
-    edges = quantile_edges(parts.map(lambda scores: (scores.p, scores.repeats)), bins)
-    edges += slack * abs(edges)
-
-    def count(scores: Scores) -> Array:
-        codes = bins_of(edges, scores.p).astype(np.intp)
-        quantities = [scores.w, scores.weighted(scores.y), scores.weighted(scores.p)]
-        if scores.w is not scores.repeats and scores.w is not None:
-            quantities.append(scores.w**2 / (1 if scores.repeats is None else scores.repeats))
-        sums = [np.bincount(codes, quantity, len(edges)) for quantity in quantities]
-        return np.array([*sums, sums[0]][:4])
-
-    sums = parts.reduce(count)
-    return sums[:, sums[0] > 0]
-
-
-def calibration(scored: Scored, bins: int, weights_are_counts: bool) -> Table:
-    """With Wilson's 95% interval for each observed share."""
-
+def thresholds(scored: Scored, cost_fp: float, cost_fn: float) -> Table:
     def table(parts: Parts[Scores]) -> Table:
-        total, events, expected, squares = binned(parts, bins, scored.slack)
-        size = total if weights_are_counts else total**2 / squares
-        share, z = events / total, critical(0.95, np.inf)
-        centre = share + z * z / (2 * size)
-        reach = z * np.sqrt(np.maximum(share * (1 - share), 0) / size + (z / (2 * size)) ** 2)
-        low, high = ((centre + sign * reach) / (1 + z * z / size) for sign in (-1, 1))
-        return {
-            "bin": np.arange(1, len(total) + 1),
-            "n": as_counts(total),
-            "observed": share,
-            "fitted": expected / total,
-            "conf_low": np.clip(low, 0, share),
-            "conf_high": np.clip(high, share, 1),
-        }
+        scores = parts.whole("thresholds")
+        curve = _Curve.of(scores, scored.slack)
+        cells = np.stack([curve.events, curve.others])
+        is_unweighted = scores.w is None and scores.y.dtype.kind != "f"
+        tp, fp = cells.astype(np.int64) if is_unweighted else whole_if_near(cells)
+        fn = tp[-1] - tp
+        cost = float(cost_fp) * fp + float(cost_fn) * fn
+        return curve.rates() | {"tp": tp, "fp": fp, "fn": fn, "tn": fp[-1] - fp, "cost": cost}
 
     return by_outcome(scored, table)

@@ -1,168 +1,238 @@
-"""Predictions beside what was observed, whether they come from a fit or from any other model."""
+"""Predictions beside what was observed, and how a fit makes them for its own rows or new ones."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from pdlogit.arrays import Array
-from pdlogit.errors import GlmError, warn
+from pdlogit.arrays import Array, Table
+from pdlogit.evaluation.coverage import Coverage
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.crosstab import read_weights
-from pdlogit.frame.factor import Factor, merged_levels
-from pdlogit.frame.labels import numbers_as_text, spells_numbers
+from pdlogit.frame.factor import Factor
 from pdlogit.frame.source import Source
 from pdlogit.matrix.rows import Rows
-from pdlogit.messages import listed, shown
-from pdlogit.model.response import MAX_OUTCOMES, order_pair, spelling, whole_as_integers
+from pdlogit.model.model import Model
 from pdlogit.prediction.means import ROUNDING
-from pdlogit.prediction.rows import by_row
+from pdlogit.prediction.rows import by_row, rows_of
+from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
 from pdlogit.runtime.parts import Parts
+
+R = TypeVar("R")
 
 
 class Scores(NamedTuple):
     """The rows that have both."""
 
-    y: Array  # The share of events, or the code of the outcome.
-    p: Array  # The event's probability, probabilities by outcome, or the code of a label.
+    y: Array  # A number, the share of events, or the code of the outcome.
+    p: Array  # The mean, the event's probability, probabilities by outcome, or the code of a label.
     w: Array | None
     repeats: Array | None = None  # The part of `w` that is repeated rows.
+    exposure: Array | None = None
 
     def weighted(self, values: Array) -> Array:
         return values if self.w is None else values * self.w
 
+    @property
+    def rate(self) -> Array:
+        """What ranks the rows: a long exposure is not a high risk."""
+        return self.p if self.exposure is None else self.p / self.exposure
+
+    @property
+    def weighted_exposure(self) -> Array | None:
+        return self.w if self.exposure is None else self.weighted(self.exposure)
+
+    def take(self, chosen: Array) -> Scores:
+        y, p, w, repeats, exposure = (None if a is None else a[..., chosen] for a in self)
+        assert y is not None and p is not None
+        return Scores(y, p, repeats if self.w is self.repeats else w, repeats, exposure)
+
     def where(self, known: Array) -> Scores:
-        if known.all():
-            return self
-        count = None if self.repeats is None else self.repeats[known]
-        w = count if self.w is self.repeats or self.w is None else self.w[known]
-        return Scores(self.y[known], self.p[..., known], w, count)
+        return self if known.all() else self.take(known)
 
     def against_the_rest(self, outcome: int) -> Scores:
         return self._replace(y=self.y == outcome, p=self.p[outcome])
 
 
+class Located(NamedTuple):
+    """Scores, and where they stand in a frame."""
+
+    columns: Columns
+    scores: Scores
+    is_scored: Array  # For each row of the frame.
+    is_lost: Array  # It should have counted. A row of no weight is neither.
+
+    def at_scores(self, values: Array) -> Array:
+        return values if len(self.scores.y) == len(values) else values[self.is_scored]
+
+    def labels(self, name: Any) -> Factor:
+        factor = self.columns.labels(name)
+        return Factor(self.at_scores(factor.codes), factor.levels)
+
+
 @dataclass(frozen=True)
 class Scored:
     parts: Parts[Scores]
-    labels: tuple[Any, ...]
-    is_binary: bool  # Then the event is the second label.
-    has_probabilities: bool = True
+    labels: tuple[Any, ...]  # Of two, the event is the second.
+    kind: Literal["binary", "outcomes", "number"]
+    coverage: Coverage
+    has_probabilities: bool = True  # Or else only labels were predicted.
+    has_exposure: bool = False
     slack: float = 0.0  # Rounding can part predictions that are tied.
+
+    @classmethod
+    def of(cls, model: Model, parts: Parts[Scores], coverage: Coverage) -> Scored:
+        response = model.response
+        kind = "binary" if response.kind == "shares" else response.kind
+        exposed = has_exposure(model)
+        return cls(parts, response.labels, kind, coverage, True, exposed, ROUNDING / 10)
+
+    @property
+    def is_binary(self) -> bool:
+        return self.kind != "outcomes"
+
+
+def by_outcome(scored: Scored, function: Callable[[Parts[Scores]], Table]) -> Table:
+    """The one table, or among several outcomes one for each against the rest."""
+    if scored.kind != "outcomes":
+        return function(scored.parts)
+    tables = [
+        function(scored.parts.map(partial(Scores.against_the_rest, outcome=outcome)))
+        for outcome in range(len(scored.labels))
+    ]
+    sizes = [len(next(iter(table.values()))) for table in tables]
+    outcomes = [label for label, size in zip(scored.labels, sizes) for _ in range(size)]
+    return {"outcome": outcomes} | {n: np.concatenate([t[n] for t in tables]) for n in tables[0]}
+
+
+def has_exposure(model: Model) -> bool:
+    """A probability does not grow in step with its exposure, so it has no rate."""
+    return model.options.exposure is not None and model.response.kind == "number"
 
 
 def score_rows(result: Result, rows: Rows) -> tuple[Scores, Array]:
     """The scores of all rows in use, and which of them count."""
-    estimate = result.estimate
-    mean = by_row(result, rows, None, lambda block: estimate.mean(block))
+    mean = by_row(result, rows, None, result.estimate.mean)
     y, w = rows.used(rows.y), rows.total_weight()
     count = w if rows.weight is None else rows.used(rows.count)
     known = ~np.isnan(np.atleast_2d(mean)[0])
     return Scores(y, mean, w, count), known if w is None else known & (w > 0)
 
 
+def locate(result: Result, columns: Columns, unseen: str | None) -> Located:
+    """`unseen` is None for the fitted frame, where only the fitted rows are scored."""
+    model = result.model
+    rows = rows_of(result, columns, "fit" if unseen is None else "evaluate", unseen)
+    scores, known = score_rows(result, rows)
+    if has_exposure(model):
+        exposure = rows.used(read_weights(columns, model.options.exposure))
+        scores, known = scores._replace(exposure=exposure), known & (exposure > 0)
+    is_scored = known
+    if rows.index is not None:
+        is_scored = np.zeros(columns.size, bool)
+        is_scored[rows.index] = known
+    is_lost = ~is_scored
+    if is_lost.any():
+        is_lost &= counts_for_something(model, columns, is_fitted=unseen is None)
+        if rows.trials is not None:
+            is_lost &= rows.trials != 0
+    return Located(columns, scores.where(known), is_scored, is_lost)
+
+
+def counts_for_something(model: Model, columns: Columns, is_fitted: bool) -> Array:
+    """For each row: not if its weight or exposure is zero, or it is outside the fit's subset."""
+    options, counts = model.options, np.ones(columns.size, bool)
+    for name in (options.weights, options.exposure, options.subset if is_fitted else None):
+        if name is not None and name in columns.names:
+            counts &= read_weights(columns, name) != 0
+    return counts
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A fit, and the rows to judge it by: `given`, or those that it was fitted to."""
+
+    result: Result
+    given: Source | None
+    unseen: str
+    purpose: str
+
+    @cached_property
+    def names(self) -> list[Any]:
+        if self.given is None:
+            return self.result.model.recipe.columns("fit")
+        return self.result.observed_columns(self.given)
+
+    def located(self, others: Sequence[Any] = ()) -> Parts[Located]:
+        """With some `others` of the frame's columns at hand."""
+        frames = self.result.source(self.given, self.purpose).parts([*others, *self.names])
+        result = self.result if frames.in_memory else self.result.without_rows()
+        return frames.map(partial(locate, result, unseen=self.unseen if self.given else None))
+
+    def coverage_of(self, keys: Sequence[Any] = ()) -> Callable[[Located], Coverage]:
+        """What counts one part's rows. A row that lacks one of the `keys` is lost too."""
+        names, is_fitted = [*keys, *self.names], self.given is None
+
+        def count(part: Located) -> Coverage:
+            is_lost = part.is_lost & (not is_fitted)
+            for key in keys:
+                is_lost |= part.is_scored & part.columns.gaps(key)
+            coverage = Coverage.of(part.columns, is_lost, names)
+            return replace(coverage, incomplete=int(np.count_nonzero(part.is_lost)) * is_fitted)
+
+        return count
+
+    def scored(self) -> Scored:
+        result = self.result
+        if self.given is not None or has_exposure(result.model):
+            located = self.located()
+            coverage = located.reduce(self.coverage_of())
+            return Scored.of(result.model, located.map(lambda part: part.scores), coverage)
+        light = result.without_rows()  # The fit's own rows are quicker: identical ones are merged.
+        rows = result.model_frame(self.purpose).data.parts
+        parts = rows.map(lambda part: Scores.where(*score_rows(light, part)))
+        coverage = Coverage(incomplete=result.incomplete)
+        return Scored.of(result.model, parts, coverage)
+
+
 def of_fit(result: Result, given: Source | None, unseen: str, purpose: str) -> Scored:
-    response, light = result.model.response, result.without_rows()
-    parts = result.observed(given, unseen, purpose).parts.map(
-        lambda rows: Scores.where(*score_rows(light, rows))
+    return Scoring(result, given, unseen, purpose).scored()
+
+
+def judged(
+    results: Collection,
+    judge: Callable[[Scoring], tuple[R, Coverage]],
+    data: Any,
+    unseen: str,
+    purpose: str,
+) -> dict[int, R]:
+    """What `judge` makes of each group's rows, with one warning of all that were left out."""
+    answers = results.on_rows(
+        lambda result, given: judge(Scoring(result, given, unseen, purpose)), data, unseen
     )
-    return Scored(parts, response.labels, response.kind != "outcomes", slack=ROUNDING / 10)
+    total = sum((coverage for _, coverage in answers.values()), Coverage())
+    if data is not None and results.groups is not None:
+        total = total.among(results.source(data, purpose).columns.size)
+    total.warn(purpose)
+    return {group: answer for group, (answer, _) in answers.items()}
 
 
-def of_columns(source: Source, observed: Any, predicted: Any, event: Any, weights: Any) -> Scored:
-    """`predicted` holds labels if it has only values that `observed` could have, or is text."""
-    parts = source.parts([observed, predicted, *([] if weights is None else [weights])])
+def each_scored(
+    results: Collection,
+    function: Callable[[Result, Scored], R],
+    data: Any,
+    unseen: str,
+    purpose: str,
+) -> dict[int, R]:
+    """`function` of each group's fit and its scores."""
 
-    def survey(columns: Columns) -> tuple[tuple[Any, ...], tuple[Any, ...], bool]:
-        values: Any = columns[predicted]
-        is_text = isinstance(values, Factor) and values.origin == "text" and len(values.levels) > 20
-        if is_text and spells_numbers(values.levels, values.counts()):
-            raise numbers_as_text(str(predicted), values.levels, factor_will_do=False)
-        fractional = (
-            not isinstance(values, Factor) and values.dtype.kind == "f" and (values % 1 > 0).any()
-        )
-        guessed = () if fractional else tuple(columns.labels(predicted).used())
-        return tuple(columns.labels(observed).used()), guessed, bool(fractional)
+    def judge(scoring: Scoring) -> tuple[R, Coverage]:
+        scored = scoring.scored()
+        return function(scoring.result, scored), scored.coverage
 
-    seen, guessed, fractional = parts.reduce(
-        survey, lambda a, b: (merged_levels(a[0], b[0]), merged_levels(a[1], b[1]), a[2] or b[2])
-    )
-    if not seen:
-        raise GlmError(f"{shown(observed)} has no values. Give a column of observed outcomes.")
-    fractional |= len(seen) == 2 and len(guessed) > 10 and not isinstance(guessed[0], str)
-    are_labels = not fractional and not (
-        set(guessed) <= {0, 1} and not any(v in (0, 1) for v in seen)
-    )
-    are_labels &= not (len(seen) == 2 and set(guessed) <= {0, 1} and not set(guessed) <= set(seen))
-    if (
-        are_labels
-        and guessed
-        and len({isinstance(label, str) for label in (seen[0], guessed[0])}) > 1
-    ):
-        raise GlmError(
-            f"{shown(observed)} has {listed(seen, 3)} and {shown(predicted)} has "
-            f"{listed(guessed, 3)}. Give both the same labels, or predict probabilities."
-        )
-    labels = whole_as_integers(
-        merged_levels(seen, guessed) if are_labels and {*guessed} - {*seen} else seen
-    )
-    if len(labels) == 1:
-        labels = _with_opposite(observed, labels[0], event)
-    if len(labels) == 2:
-        labels, notices = order_pair(
-            str(observed), labels, event, not isinstance(labels[0], str | bool)
-        )
-        for notice in notices:
-            warn(notice)
-    elif not are_labels or event is not None or len(labels) > MAX_OUTCOMES:
-        raise GlmError(
-            f"{shown(observed)} has {len(labels):,} values ({listed(labels)}). Probabilities and "
-            f"event= need two. For up to {MAX_OUTCOMES}, give predicted labels."
-        )
-    read = partial(_read_scores, observed, predicted, weights, labels, are_labels)
-    return Scored(parts.map(read), tuple(labels), len(labels) == 2, not are_labels)
-
-
-def _with_opposite(name: Any, label: Any, event: Any) -> list[Any]:
-    """A small test set may lack one of the two outcomes."""
-    if event is not None and event != label:
-        return [label, event]
-    if isinstance(label, bool):
-        return [False, True]
-    if label in (0, 1, -1):
-        return [min(label, 0), 1]
-    words = {"no": "yes", "yes": "no", "n": "y", "y": "n", "false": "true", "true": "false"}
-    if (other := words.get(spelling(label))) is None:
-        raise GlmError(f"{shown(name)} is {shown(label)} in every row. Name the event with event=.")
-    return [
-        label,
-        other.upper() if label.isupper() else other.title() if label.istitle() else other,
-    ]
-
-
-def _read_scores(
-    observed: Any,
-    predicted: Any,
-    weights: Any,
-    labels: list[Any],
-    are_labels: bool,
-    columns: Columns,
-) -> Scores:
-    y, p = columns.labels(observed).recoded(labels).codes, columns[predicted]
-    if are_labels:
-        p = columns.labels(predicted).recoded(labels).codes
-        known = p >= 0
-    else:
-        p = p.as_numbers() if isinstance(p, Factor) else p.astype(float, copy=False)
-        known = ~np.isnan(p)
-        if np.count_nonzero(abs(p - 0.5) > 1.5) > 0.2 * len(p):  # A linear model strays less.
-            raise GlmError(
-                f"{shown(predicted)} runs from {np.nanmin(p):.3g} to {np.nanmax(p):.3g}, so it "
-                "holds no probabilities. Divide percentages by 100, or convert log odds."
-            )
-    w = None if weights is None else read_weights(columns, weights)
-    return Scores(y, p, w).where(known & (y >= 0) & (True if w is None else w > 0))
+    return judged(results, judge, data, unseen, purpose)

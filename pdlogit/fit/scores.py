@@ -2,38 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
-from typing import Any
+from numbers import Real
+from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
-from pdlogit.evaluation import classification, cross_check, scores
-from pdlogit.evaluation.goodness_of_fit import goodness_of_fit
+from pdlogit.arrays import Table
+from pdlogit.errors import GlmError, warn
+from pdlogit.evaluation import classification, cross_validation, goodness_of_fit
+from pdlogit.evaluation.bins import MAX_BINS, calibration, gains
+from pdlogit.evaluation.coverage import Coverage
+from pdlogit.evaluation.cross_check import cross_check
+from pdlogit.evaluation.metrics import metrics, metrics_by
+from pdlogit.evaluation.scores import Scored, each_scored, judged
 from pdlogit.fit.base import Fitted
+from pdlogit.frame.columns import name_list
 from pdlogit.frame.output import frame_of
+from pdlogit.messages import shown
 from pdlogit.prediction.means import needs_labels
 from pdlogit.runtime.threads import numerical
-from pdlogit.validation import fraction, whole
+from pdlogit.validation import whole
+
+R = TypeVar("R")
 
 
 class ScoreMethods(Fitted):
-    def _scored(
-        self, function: Any, data: Any, unseen: str, purpose: str, threshold: float = 0.5
-    ) -> Any:
-        fraction("threshold", threshold, ends=True)
+    """Each score warns of the rows of `data` that it could not use."""
+
+    def _of_labels(
+        self,
+        function: Callable[[Scored], R],
+        data: Any,
+        unseen: str,
+        purpose: str,
+        threshold: float = 0.5,
+    ) -> dict[int, R]:
         needs_labels(self._results.first, purpose, threshold)
-        return self._results.on_rows(
-            lambda result, given: function(scores.of_fit(result, given, unseen, purpose)),
-            data,
-            unseen,
-        )
+        return each_scored(self._results, lambda _, scored: function(scored), data, unseen, purpose)
+
+    def _frame(self, tables: dict[int, Table]) -> pd.DataFrame:
+        return frame_of(self._results.keyed(tables))
+
+    def _other_than_keys(self, names: Iterable[Any]) -> tuple[Any, ...]:
+        """The fit's own `by` columns are in every table already."""
+        keys = self._results.first.model.options.by
+        return tuple(name for name in names if not isinstance(name, Hashable) or name not in keys)
 
     @numerical
     def cross_check(self, *columns: Any, data: Any = None, unseen: str = "refuse") -> pd.DataFrame:
         """Observed beside fitted means, by level of `columns` or by quantile bin of a number.
 
-        The columns need not be in the model: a large difference shows what it misses.
+        The columns need not be in the model: a large difference shows what it misses. A fit with
+        an exposure is checked per unit of it.
 
         >>> fit = students.assign(keen=students.hours > 2).glm.logit("passed ~ hours")
         >>> fit.cross_check("keen").round(3)
@@ -41,12 +64,8 @@ class ScoreMethods(Fitted):
         0  False   8     0.125   0.129      -0.004
         1   True  12     0.750   0.747       0.003
         """
-        keys = self._results.first.model.options.by  # They are in the table already.
-        names = tuple(
-            name for name in columns if not isinstance(name, Hashable) or name not in keys
-        )
-        check = partial(cross_check.cross_check, unseen=unseen, names=names)
-        return frame_of(self._results.keyed(self._results.on_rows(check, data, unseen)))
+        check = partial(cross_check, names=self._other_than_keys(columns))
+        return self._frame(judged(self._results, check, data, unseen, "cross_check"))
 
     @numerical
     def confusion(
@@ -69,6 +88,7 @@ class ScoreMethods(Fitted):
         0          8  2
         1          2  8
         """
+        threshold = classification.checked_threshold(threshold)
         table = partial(
             classification.confusion,
             threshold=threshold,
@@ -77,26 +97,54 @@ class ScoreMethods(Fitted):
             among=self._results.labels,
         )
         frame: pd.DataFrame = self._results.indexed(
-            self._scored(table, data, unseen, "confusion", threshold)
+            self._of_labels(table, data, unseen, "confusion", threshold)
         )
         return frame
 
     @numerical
     def metrics(
-        self, data: Any = None, *, threshold: float = 0.5, unseen: str = "refuse"
+        self, data: Any = None, *, threshold: float = 0.5, by: Any = None, unseen: str = "refuse"
     ) -> pd.DataFrame:
-        """One row of scores: accuracy and others at `threshold`, then AUC, log loss and the like.
+        """One row of scores, or one for each group of the columns `by`.
 
-        Among several outcomes, rates and areas are means over each outcome against the rest.
+        For events and outcomes: accuracy and others at `threshold`, then AUC, log loss and the
+        like. Among several outcomes, rates and areas are means over each against the rest. For
+        counts and amounts: the mean deviance, RMSE, MAE, Gini, and the two totals. `n` rows were
+        scored, and `n_dropped` could not be.
 
         >>> students.glm.logit("passed ~ hours").metrics()[["accuracy", "auc", "brier"]].round(3)
            accuracy    auc  brier
         0       0.8  0.895  0.137
         """
-        table = partial(classification.metrics, threshold=threshold)
-        return frame_of(
-            self._results.keyed(self._scored(table, data, unseen, "metrics", threshold))
-        )
+        threshold, results = classification.checked_threshold(threshold), self._results
+        if threshold != 0.5:
+            needs_labels(results.first, "A threshold", threshold)
+        if names := self._other_than_keys(name_list(by)):
+            split = partial(metrics_by, names=names, threshold=threshold)
+            return self._frame(judged(results, split, data, unseen, "metrics"))
+        table = partial(metrics, threshold=threshold)
+        return self._frame(each_scored(results, table, data, unseen, "metrics"))
+
+    @numerical
+    def cross_validate(self, *, folds: Any = 10) -> pd.DataFrame:
+        """The `metrics` of each fold, from the model as fitted to all the other rows.
+
+        `folds` is a number, or a column of labels. Drawn folds are the same on every run, are
+        stratified by a discrete response, and keep a cluster together. Each fit learns afresh its
+        fills, knots, levels and penalty, and gives the average effect to a level that it lacks.
+
+        >>> scores = students.glm.logit("passed ~ hours").cross_validate(folds=2)
+        >>> scores[["fold", "auc", "log_loss", "n"]].round(3)
+           fold   auc  log_loss   n
+        0     1  0.88     0.449  10
+        1     2  0.88     0.384  10
+        """
+        folds = 10 if folds is None else folds
+        found = self._results.each(partial(cross_validation.cross_validate, folds=folds))
+        for notice in {type(n): n for group in found.values() for n in group.notices}.values():
+            warn(notice)
+        sum((group.coverage for group in found.values()), Coverage()).warn("cross_validate")
+        return self._frame({key: group.table for key, group in found.items()})
 
     @numerical
     def roc(self, data: Any = None, *, unseen: str = "refuse") -> pd.DataFrame:
@@ -108,37 +156,78 @@ class ScoreMethods(Fitted):
         1      0.985          0.1          1.0        1.0
         2      0.969          0.2          1.0        1.0
         """
-        curve = self._results.keyed(self._scored(classification.roc, data, unseen, "roc"))
+        curve = self._results.keyed(self._of_labels(classification.roc, data, unseen, "roc"))
         return pd.DataFrame(curve, copy=False)
+
+    @numerical
+    def thresholds(
+        self, data: Any = None, *, cost_fp: float = 1, cost_fn: float = 1, unseen: str = "refuse"
+    ) -> pd.DataFrame:
+        """The rows of `roc`, with the counts at each threshold and the total cost of its errors.
+
+        `cost_fp` is that of a false alarm, and `cost_fn` that of a missed event.
+
+        >>> table = students.glm.logit("passed ~ hours").thresholds(cost_fn=5)
+        >>> table.nsmallest(1, "cost")[["threshold", "tp", "fp", "fn", "tn", "cost"]].round(3)
+            threshold  tp  fp  fn  tn  cost
+        14      0.191  10   5   0   5   5.0
+        """
+        for option, cost in (("cost_fp", cost_fp), ("cost_fn", cost_fn)):
+            if not (isinstance(cost, Real) and 0 <= float(cost) < np.inf):
+                raise GlmError(f"{option}={shown(cost)} will not do: give a number, 0 or more.")
+        table = partial(classification.thresholds, cost_fp=cost_fp, cost_fn=cost_fn)
+        curve = self._results.keyed(self._of_labels(table, data, unseen, "thresholds"))
+        return pd.DataFrame(curve, copy=False)
+
+    @numerical
+    def gains(self, data: Any = None, *, bins: int = 10, unseen: str = "refuse") -> pd.DataFrame:
+        """Quantile bins from the highest predictions down, and how much of the response each finds.
+
+        `lift` is a bin's observed mean over that of all rows. `captured` is the share of all
+        events, or of the total amount, in this bin and those above it.
+
+        >>> students.glm.logit("passed ~ hours").gains(bins=4).round(2)
+           bin  n  observed  fitted  lift  captured
+        0    1  5       1.0    0.95   2.0       0.5
+        1    2  5       0.6    0.69   1.2       0.8
+        2    3  5       0.4    0.28   0.8       1.0
+        3    4  5       0.0    0.08   0.0       1.0
+        """
+        whole("bins", bins, MAX_BINS)
+        return self._frame(
+            each_scored(self._results, lambda _, scored: gains(scored, bins), data, unseen, "gains")
+        )
 
     @numerical
     def calibration(
         self, data: Any = None, *, bins: int = 10, unseen: str = "refuse"
     ) -> pd.DataFrame:
-        """Observed beside predicted shares, in quantile bins, with Wilson's 95% interval.
+        """Observed beside fitted means, in quantile bins, with a 95% interval for the observed.
+
+        For a share it is Wilson's. A fit with an exposure is binned and shown per unit of it.
 
         >>> students.glm.logit("passed ~ hours").calibration(bins=2).round(3)
            bin   n  observed  fitted  conf_low  conf_high
         0    1  10       0.2   0.179     0.057      0.510
         1    2  10       0.8   0.821     0.490      0.943
         """
-        whole("bins", bins, 10_000)
-        result = self._results.first
-        are_counts = (
-            result.model.options.weight_type != "sampling" and result.family.is_discrete_choice
-        )
-        table = partial(classification.calibration, bins=bins, weights_are_counts=are_counts)
-        return frame_of(self._results.keyed(self._scored(table, data, unseen, "calibration")))
+        whole("bins", bins, MAX_BINS)
+        table = partial(calibration, bins=bins)
+        return self._frame(each_scored(self._results, table, data, unseen, "calibration"))
 
     @numerical
     def goodness_of_fit(self) -> pd.DataFrame:
         """The tests of fit that suit the model. A small p-value speaks against it.
 
         They are Hosmer-Lemeshow for a binary response, Pearson and deviance for counts and for
-        successes out of trials, and Brant for an ordinal logit.
+        successes out of trials, and Brant for an ordinal logit: of all slopes, then of each term.
+        One that is not valid for these rows has no p-value, and a warning says why.
 
         >>> students.glm.logit("passed ~ hours").goodness_of_fit().round(3)
                       test  statistic  df  p_value
         0  Hosmer-Lemeshow      2.246   8    0.973
         """
-        return frame_of(self._results.table(goodness_of_fit))
+        found = self._results.each(goodness_of_fit.goodness_of_fit)
+        for notice in goodness_of_fit.notices([v for group in found.values() for v in group]):
+            warn(notice)
+        return self._frame({key: goodness_of_fit.table(group) for key, group in found.items()})

@@ -1,0 +1,138 @@
+"""Cross-validation. Each fold is scored by a fit that was made without it, from the formula up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdlogit.arrays import Array, Table, stacked
+from pdlogit.errors import GlmError, LabelWarning
+from pdlogit.estimators.folds import Dealt, folds_of
+from pdlogit.estimators.single import fit_one
+from pdlogit.evaluation.coverage import Coverage
+from pdlogit.evaluation.metrics import metrics
+from pdlogit.evaluation.scores import Scoring, counts_for_something
+from pdlogit.frame.columns import Columns, Subset
+from pdlogit.frame.crosstab import read_weights
+from pdlogit.frame.source import Source
+from pdlogit.frame.times import TimeType
+from pdlogit.messages import counted, shown
+from pdlogit.model.model import Model
+from pdlogit.model.recipe import Recipe
+from pdlogit.results.result import Result
+from pdlogit.runtime.parts import Parts
+
+PURPOSE = "cross_validate"
+
+
+class Validated(NamedTuple):
+    table: Table
+    coverage: Coverage
+    notices: list[Warning]
+
+
+def cross_validate(result: Result, folds: Any) -> Validated:
+    model, frame = result.model, result.model_frame(PURPOSE)
+    dealt, recipe = folds_of(model, frame, folds), _for_refits(model.recipe)
+    tables, coverage = [], Coverage()
+    notices: dict[type[Warning], list[tuple[Any, Warning]]] = {}
+    for fold, label in enumerate(dealt.labels):
+        split = _Split(model, fold, None if isinstance(folds, Integral) else folds, label)
+        training, held_out = (
+            _Side(frame.source, dealt.parts, side) for side in (split.training, split.held_out)
+        )
+        try:
+            refit, found = fit_one(recipe, training)
+            scored = Scoring(refit, held_out, "average", PURPOSE).scored()
+            tables.append({"fold": [label]} | metrics(refit, scored))
+        except GlmError as error:
+            raise type(error)(f"In fold {shown(label)}: {error}") from None
+        coverage += scored.coverage
+        for kind, notice in {type(notice): notice for notice in found}.items():
+            notices.setdefault(kind, []).append((label, notice))
+    notices.pop(LabelWarning, None)  # The whole fit has given those.
+    return Validated(stacked(tables), coverage, [_one_warning(found) for found in notices.values()])
+
+
+def _one_warning(found: list[tuple[Any, Warning]]) -> Warning:
+    label, first = found[0]
+    others = f" and {counted(len(found) - 1, 'other')}" * (len(found) > 1)
+    return type(first)(f"In the fit without fold {shown(label)}{others}: {first}")
+
+
+def _for_refits(recipe: Recipe) -> Recipe:
+    """Strata bear only on the errors, and one that a fold leaves with a single unit is refused."""
+    if recipe.options.strata is None:
+        return recipe
+    options = replace(recipe.options, strata=None, fpc=None, cluster=(), cov="HC1")
+    return replace(recipe, options=options)
+
+
+@dataclass(frozen=True)
+class _Split:
+    """One fold's rows in a part, and the others."""
+
+    model: Model
+    fold: int
+    column: Any  # Of the folds' labels, unless they were drawn.
+    label: Any
+
+    def _held(self, part: Dealt) -> Array:
+        """For each row of the frame, how many of its observations are held out."""
+        columns, rows = part.columns, part.rows
+        if self.column is not None:  # The fold's incomplete rows are its own too.
+            is_held = columns.labels(self.column).recoded([self.label]).codes == 0
+            is_held &= counts_for_something(self.model, columns, is_fitted=True)
+            return np.where(is_held, self._frequencies(columns), 0)
+        held, is_own = np.zeros(columns.size), rows.used(rows.columns[-1]) == self.fold
+        held[part.positions[is_own]] = 1 if rows.count is None else rows.used(rows.count)[is_own]
+        return held
+
+    def _frequencies(self, columns: Columns) -> Array | float:
+        options = self.model.options
+        if options.weight_type != "frequency":
+            return 1.0
+        return np.rint(read_weights(columns, options.weights))
+
+    def _only(self, columns: Columns, observations: Array) -> Columns:
+        options, chosen = self.model.options, np.flatnonzero(observations != 0)
+        subset = Subset(columns, chosen)
+        if options.weight_type != "frequency":
+            return subset
+        return subset.changed({options.weights: observations[chosen]})
+
+    def held_out(self, part: Dealt) -> Columns:
+        return self._only(part.columns, self._held(part))
+
+    def training(self, part: Dealt) -> Columns:
+        return self._only(part.columns, self._frequencies(part.columns) - self._held(part))
+
+
+class _Side(Source):
+    """Some of the fitted frame's rows, with the columns that the fit reads."""
+
+    def __init__(
+        self, whole: Source, dealt: Parts[Dealt], choose: Callable[[Dealt], Columns]
+    ) -> None:
+        self._whole, self._parts, self.in_memory = whole, dealt.map(choose), whole.in_memory
+
+    @property
+    def frame(self) -> Any:
+        return self._whole.frame
+
+    @property
+    def names(self) -> Collection[Any]:
+        return self._whole.names
+
+    def time_type(self, name: Any) -> TimeType | None:
+        return self._whole.time_type(name)
+
+    def dtype(self, name: Any) -> Any:
+        return self._whole.dtype(name)
+
+    def parts(self, names: Iterable[Any], read: bool = True) -> Parts[Columns]:
+        return self._parts
