@@ -6,7 +6,7 @@ is ever factorised.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,13 @@ class Arrow:
         if self.blocks is not None:
             diagonal[self.local] = self.blocks.diagonal(axis1=1, axis2=2)
         return diagonal
+
+    def plus_diagonal(self, values: Array) -> Arrow:
+        """With a value for each coefficient added, as a ridge does."""
+        arrow = replace(self, core=self.core + np.diag(values[self.rest]))
+        if self.blocks is not None:
+            arrow.blocks = self.blocks + values[self.local][..., None] * np.eye(self.local.shape[1])
+        return arrow
 
     def matvec(self, vectors: Array) -> Array:
         """The product with a matrix that has a row for each coefficient."""

@@ -68,6 +68,10 @@ class Predictor:
         """The weights whose information is the sum of the squared gradients of the rows."""
         return score * score
 
+    def apply_weight(self, weight: Array, drift: Array) -> Array:
+        """Each row's weights times a change in its predictors: how far its scores then fall."""
+        return np.asarray(weight * drift)
+
     def row_weight(self, weight: Array) -> Array:
         """One number for each row, that says how much it weighs in the information."""
         return weight
@@ -124,14 +128,14 @@ class Predictor:
 
 @dataclass(frozen=True, eq=False)
 class PerOutcome(Predictor):
-    """X b for each outcome, and zero for the baseline. Weights are K by K by rows."""
+    """X b for each outcome, and zero for any baseline. Weights are K by K by rows."""
 
     outcomes: int = 2
-    baseline: int = 0
+    baseline: int | None = 0
 
     @property
     def outputs(self) -> int:
-        return self.outcomes - 1
+        return self.outcomes - (self.baseline is not None)
 
     @property
     def width(self) -> int:
@@ -186,6 +190,9 @@ class PerOutcome(Predictor):
     def outer(self, score: Array) -> Array:
         return np.asarray(score * score[:, None])
 
+    def apply_weight(self, weight: Array, drift: Array) -> Array:
+        return np.asarray(np.einsum("jk...,k...->j...", weight, drift))
+
     def row_weight(self, weight: Array) -> Array:
         return np.asarray(weight.trace())
 
@@ -193,7 +200,8 @@ class PerOutcome(Predictor):
         return np.tile(per_column, self.outputs)
 
     def constant(self, ones: Array, eta: Any) -> Array:
-        return np.outer(eta[self.others] - eta[self.baseline], ones).ravel()
+        level = 0 if self.baseline is None else eta[self.baseline]
+        return np.outer(eta[self.others] - level, ones).ravel()
 
     def to_user(self, coef: Array) -> Array:
         return self._each(self.design.to_user, coef)
@@ -255,6 +263,12 @@ class Cumulative(Predictor):
         weight = np.zeros((2, *score.shape))
         weight[0], weight[1, :-1] = score * score, score[:-1] * score[1:]
         return weight
+
+    def apply_weight(self, weight: Array, drift: Array) -> Array:
+        fall = weight[0] * drift
+        fall[:-1] += weight[1, :-1] * drift[1:]
+        fall[1:] += weight[1, :-1] * drift[:-1]
+        return np.asarray(fall)
 
     def row_weight(self, weight: Array) -> Array:
         return np.asarray(self._row_sums(weight).sum(axis=0))

@@ -163,10 +163,10 @@ class Problem:
     def _factorise(self, arrow: Arrow) -> Cholesky:
         if self.share < 1:
             if arrow.blocks is not None:
-                arrow.blocks = (
-                    arrow.blocks + self._ridge * np.eye(arrow.local.shape[1])
-                ) / self.share
-                arrow.border = arrow.border / self.share
+                ridge = np.zeros(arrow.size)
+                ridge[arrow.local] = self._ridge
+                arrow = arrow.plus_diagonal(ridge)
+                arrow.blocks, arrow.border = arrow.blocks / self.share, arrow.border / self.share
             arrow.core = arrow.core / self.share
         return Cholesky(arrow, self._pinned)
 
