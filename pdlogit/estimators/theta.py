@@ -207,7 +207,7 @@ def _log_likelihood(fit: Fitted) -> float:
 def theta_std_error(
     theta: float, total: Callable[[Callable[[Block, Array], Array]], Array]
 ) -> float:
-    """From the observed information at the fitted means, as in `glm.nb`. `total` is a `Fitted`'s."""
+    """From the observed information at the fitted means, as in `glm.nb`."""
     if theta == np.inf:
         return np.nan
     return float((-total(partial(_derivatives, theta))[1]) ** -0.5)

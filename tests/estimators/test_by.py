@@ -53,6 +53,7 @@ def test_rows_come_back_in_their_order(df, grouped, method):
 def test_new_rows_are_scored_by_their_own_group(df, grouped):
     new = df.tail(80)
     assert_close(grouped.predict(new), grouped.predict().tail(80))
+    new = new.dropna()
     alone = df[df.h == "v"].glm.logit(FORMULA).metrics(new[new.h == "v"])
     assert_same_table(part(grouped.metrics(new), "h", "v"), alone)
 
