@@ -8,11 +8,12 @@ from contextlib import nullcontext
 from fnmatch import fnmatch
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 from benchmarks import report
 from benchmarks.timing import Case, Skip
 
-SUITES = ("workloads", "families", "shapes", "calls", "dask")
+SUITES = [suite.name for suite in iter_modules([str(Path(__file__).parent / "suites")])]
 
 
 def arguments():

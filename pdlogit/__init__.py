@@ -12,10 +12,12 @@ from pdlogit import datasets
 from pdlogit.accessor import GlmAccessor
 from pdlogit.errors import (
     AliasWarning,
+    BiasWarning,
     BoundaryWarning,
     ConvergenceError,
     GlmError,
     GlmWarning,
+    InferenceWarning,
     LabelWarning,
     SeparationWarning,
 )
@@ -26,12 +28,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AliasWarning",
+    "BiasWarning",
     "BoundaryWarning",
     "ConvergenceError",
     "Fit",
     "GlmAccessor",
     "GlmError",
     "GlmWarning",
+    "InferenceWarning",
     "LabelWarning",
     "SeparationWarning",
     "compare",

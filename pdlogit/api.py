@@ -14,7 +14,7 @@ from pdlogit.estimators.single import fit_one
 from pdlogit.fit import Fit
 from pdlogit.frame.output import frame_of
 from pdlogit.frame.source import Source
-from pdlogit.inference import nested
+from pdlogit.inference.lr_test import lr_test as likelihood_ratio_test
 from pdlogit.model.options import Options
 from pdlogit.model.recipe import Recipe
 from pdlogit.report.comparison import side_by_side
@@ -59,8 +59,9 @@ def _results(fit: Any) -> Collection:
 def lr_test(small: Fit, large: Fit) -> pd.DataFrame:
     """The likelihood-ratio test between two nested fits, or F if dispersion is estimated.
 
-    Both must use the same rows, family and link. Robust errors and Firth fits are refused: use
-    `drop1` on the larger fit.
+    Both must use the same rows, family and link, but a Poisson fit is nested in a negative
+    binomial one. That test, like one of a random effect, is on the boundary, which the p-value
+    allows for. Robust errors and Firth fits are refused: use `drop1` on the larger fit.
 
     >>> line = students.glm.logit("passed ~ hours")
     >>> curve = students.glm.logit("passed ~ poly(hours, 2)")
@@ -79,7 +80,7 @@ def lr_test(small: Fit, large: Fit) -> pd.DataFrame:
             "The fits have different groups, and so different rows. Give both the same by=."
         )
     return frame_of(
-        b.keyed({group: nested.lr_test(a.fitted[group], b.fitted[group]) for group in both})
+        b.keyed({group: likelihood_ratio_test(a.fitted[group], b.fitted[group]) for group in both})
     )
 
 

@@ -62,3 +62,9 @@ def joint_test(chi_square: float, df: int, denominator_df: float) -> Test:
     if denominator_df == np.inf:
         return Test(chi_square, df, chi_square_tail(chi_square, df))
     return Test(chi_square / df, df, float(special.fdtrc(df, denominator_df, chi_square / df)))
+
+
+def exponentiated(table: Table) -> Table:
+    """Estimates and intervals as ratios, and errors by the delta method."""
+    ratios = {name: np.exp(table[name]) for name in ("estimate", "conf_low", "conf_high")}
+    return table | ratios | {"std_error": table["std_error"] * ratios["estimate"]}

@@ -57,6 +57,14 @@ class BoundaryWarning(GlmWarning):
     """The maximum puts fitted means on the edge of their range."""
 
 
+class BiasWarning(GlmWarning):
+    """Groups of a few rows each have an effect of their own, which biases the other estimates."""
+
+
+class InferenceWarning(GlmWarning):
+    """The estimates stand, but some errors, tests or predictions are NaN or not to be trusted."""
+
+
 def warn(warning: Warning) -> None:
     """Give a warning that points at the user's line, however deep it arose."""
     frame: Any = sys._getframe()

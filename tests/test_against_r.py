@@ -7,7 +7,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import REFERENCE, assert_close, sample
+from helpers import REFERENCE, assert_close, quietly, sample
+from scipy.stats import chi2
 
 import pdlogit
 
@@ -34,7 +35,9 @@ def effect(term, **options):
 
 def goodness(test):
     def result(fit):
-        table = fit.goodness_of_fit()
+        with quietly():  # Small counts leave a statistic without its p-value.
+            table = fit.goodness_of_fit()
+        table = table.fillna({"p_value": pd.Series(chi2.sf(table.statistic, table.df))})
         return table.loc[table.test.str.contains(test, case=False), TEST].squeeze()
 
     return result

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
-from pdlogit.arrays import Array
-from pdlogit.errors import GlmError
+import numpy as np
+
+from pdlogit.arrays import Array, Table
+from pdlogit.errors import GlmError, InferenceWarning
 from pdlogit.estimators.findings import findings
 from pdlogit.families.family import Family
 from pdlogit.formula.terms import Term
+from pdlogit.matrix.arrow import Cholesky
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.data import Data
+from pdlogit.matrix.rows import Rows
 from pdlogit.model.model import Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.model.recipe import Recipe
@@ -72,7 +80,7 @@ class Estimator(ABC):
 
     def findings(self, result: Result) -> list[Warning]:
         """What the user must be told."""
-        return findings(result)
+        return [*findings(result), *map(InferenceWarning, result.cautions)]
 
     # Comparing models
 
@@ -108,9 +116,38 @@ class Estimator(ABC):
         """Besides the rank, for AIC and for the degrees of freedom of `lr_test`."""
         return result.family.further_parameters
 
+    def boundary_parameters(self, result: Result) -> int:
+        """How many of those a smaller model would put on the edge of their range, as variances."""
+        return int(result.family.estimates_theta)
+
     def objective(self, result: Result) -> Objective:
         """The loss in the coefficients, for profile intervals."""
         raise GlmError(f"{self.title} has no profile intervals. Use conf_method='wald'.")
+
+    def explicit(self, result: Result, purpose: str) -> Result:
+        """The same fit, with all that its means depend on among its coefficients."""
+        return result
+
+    def leverage(self, result: Result) -> Callable[[Block, Array], Array]:
+        """From a block of fitted rows and their eta to their leverages: NaN if it has none."""
+        if not self.is_row_wise:
+            return lambda block, eta: np.full(block.size, np.nan)
+        return partial(result.estimate.leverage, inverse=result.uncertainty.inverse)
+
+    def spans(self, result: Result, rows: Rows, target: Array) -> bool:
+        """Whether some coefficients would give its fitted `rows` these linear predictors."""
+        data, basis = Data.of(rows.with_columns([target])), result.estimate.likelihood.basis
+        design = basis.design
+        gram, crossed = data.total(
+            design, lambda b: (b.gram(None), b.transpose_matvec(b.rows.columns[-1]))
+        )
+        coef = Cholesky(design.assemble(gram), basis.pinned).solve(crossed)
+        left = data.total(design, lambda b: ((b.rows.columns[-1] - b.matvec(coef)) ** 2).sum())
+        return bool(left <= 1e-12 * (target @ target))
+
+    def comparable(self, small: Result, large: Result) -> Result:
+        """The smaller fit, with its likelihood found in the way that the larger one's was."""
+        return small
 
     # Describing and saving a result
 
@@ -121,6 +158,16 @@ class Estimator(ABC):
     def notes(self, result: Result) -> list[str]:
         """Lines of the summary. They must not need the rows, which a loaded fit lacks."""
         return []
+
+    def tables(self, result: Result) -> dict[str, Table]:
+        """Tables of its own for the summary, by title. They too must not need the rows."""
+        return {}
+
+    def group_effects(self, result: Result) -> Table:
+        raise GlmError(
+            "The fit has no absorbed or random effects. Use tidy(), or write them in the formula, "
+            "as in 'y ~ x | g' or 'y ~ x + (1 | g)'."
+        )
 
     def record(self, result: Result) -> dict[str, Any]:
         """What to save besides the fields of `Estimate`: values and arrays, by fixed names."""

@@ -9,20 +9,22 @@ import numpy as np
 from scipy import special
 
 from pdlogit.arrays import Array
-from pdlogit.families.exponential import TINY, Exponential
+from pdlogit.families.exponential import TINY
 from pdlogit.families.family import Coding, Family, TestOfFit
 from pdlogit.families.links import Link
+from pdlogit.families.mixable import Mixable
 
 
 @dataclass(frozen=True)
-class Binomial(Exponential):
+class Binomial(Mixable):
     proportions: bool = False  # Whether a response may lie between 0 and 1.
 
     name, links = "binomial", ("logit", "probit", "cloglog", "log", "identity")
     response, mean_range, canonical_link = "binary", (0, 1), "logit"
-    needs_whole_numbers = is_discrete_choice = True
+    is_discrete_choice = True
     options = ("event",)
     firth_links: ClassVar[tuple[str, ...]] = ("logit",)
+    random_links: ClassVar[tuple[str, ...]] = ("logit", "probit", "cloglog")
     ratios: ClassVar = {"logit": "Odds ratio", "log": "Risk ratio", "cloglog": "Hazard ratio"}
 
     @classmethod
@@ -77,6 +79,28 @@ class Binomial(Exponential):
         _, _, up, down = self.link.tails(eta)
         return np.asarray(up * down)
 
+    def derivatives(self, y: Array, eta: Array, order: int) -> list[Array]:
+        if self.is_canonical:
+            return _logit_derivatives(y, eta, order)
+        assert self.link.tails is not None and self.link.ratio_derivatives is not None
+        _, _, up, down = self.link.tails(eta)
+        ratio = self.link.derivative_ratio(eta, eta)
+        ratio_1, ratio_2 = self.link.ratio_derivatives(eta)
+
+        def of_log(first: Array) -> list[Array]:
+            """The derivative a of log p, like that of log(1 - p), has a' = a (ratio - a)."""
+            second = first * (ratio - first)
+            if order <= 2:
+                return [first, second][:order]
+            third = second * (ratio - 2 * first) + first * ratio_1
+            fourth = third * (ratio - 2 * first) + 2 * second * (ratio_1 - second) + first * ratio_2
+            return [first, second, third, fourth][:order]
+
+        return [(y - 1) * miss - y * hit for hit, miss in zip(of_log(up), of_log(-down))]
+
+    def latent_variance(self, mean: float) -> float:
+        return self.link.latent_variance
+
     def saturated(self, y: Array, weight: Array, trials: Any, deviance: float, sizes: Any) -> Array:
         if not self.proportions:
             return np.zeros(len(y))
@@ -93,5 +117,22 @@ class Binomial(Exponential):
 
 class QuasiBinomial(Binomial):
     name = "quasibinomial"
-    estimates_dispersion, has_likelihood, needs_whole_numbers = True, False, False
-    firth_links = ()
+    estimates_dispersion, has_likelihood = True, False
+    firth_links = random_links = ()
+
+
+def _logit_derivatives(y: Array, eta: Array, order: int) -> list[Array]:
+    """p - y, w = p (1 - p), w (1 - 2 p) and w (1 - 6 w). They feed sums, so tails may round."""
+    p = np.negative(eta)
+    np.exp(p, p)  # Several times as quick as expit.
+    p += 1
+    np.reciprocal(p, p)
+    found = [p - y]
+    if order > 1:
+        q = 1 - p
+        found.append(weight := p * q)
+    if order > 2:
+        found.append(np.multiply(np.subtract(q, p, q), weight, q))
+    if order > 3:
+        found.append(weight * (1 - 6 * weight))
+    return found

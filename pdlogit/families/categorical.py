@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -48,7 +48,7 @@ def _at(values: Array, position: Array) -> Array:
 
 @dataclass(frozen=True)
 class Multinomial(Categorical):
-    baseline: int = 0
+    baseline: int | None = 0  # Without one, every outcome has coefficients.
 
     name, links, response = "multinomial", ("logit",), "outcomes"
     options, takes_offset = ("baseline",), False
@@ -59,6 +59,9 @@ class Multinomial(Categorical):
         return cls(
             link, len(response.labels), 0 if baseline is None else response.code_of(baseline)
         )
+
+    def symmetric(self) -> Family:
+        return replace(self, baseline=None)
 
     def compared_outcomes(self, labels: Sequence[Any]) -> list[Any]:
         return [label for code, label in enumerate(labels) if code != self.baseline]
@@ -99,6 +102,14 @@ class Multinomial(Categorical):
     def mean_jacobian(self, eta: Array) -> Array:
         return self._covariance(self.mean(eta))
 
+    def mean_curvature(self, eta: Array, direction: Array) -> Array:
+        p = self.mean(eta)
+        change = (p * (direction - (p * direction).sum(axis=-2, keepdims=True)))[..., None, :]
+        product = change * p
+        return np.asarray(
+            change * np.eye(self.outcomes)[..., None] - product - product.swapaxes(-2, -3)
+        )
+
     def null_eta(self, moments: Array, safe: bool = False) -> Any:
         return np.log(self.shares(moments, safe))
 
@@ -115,6 +126,8 @@ class Multinomial(Categorical):
     @property
     def moves(self) -> Array:
         down = -np.eye(self.outcomes)
+        if self.baseline is None:
+            return down
         return np.delete(down - down[:, [self.baseline]], self.baseline, axis=1)
 
     def resists(self, y: Array) -> Array:

@@ -9,14 +9,16 @@ import numpy as np
 from scipy import special
 
 from pdlogit.arrays import Array
-from pdlogit.families.exponential import TINY, Exponential
-from pdlogit.families.family import TestOfFit
+from pdlogit.families.exponential import TINY
+from pdlogit.families.family import Family, TestOfFit
+from pdlogit.families.mixable import Mixable
 
 
-class Poisson(Exponential):
+class Poisson(Mixable):
     name, links, canonical_link = "poisson", ("log", "identity", "sqrt"), "log"
-    mean_range, needs_whole_numbers = (0, np.inf), True
+    mean_range = (0, np.inf)
     firth_links: ClassVar[tuple[str, ...]] = ("log",)
+    random_links: ClassVar[tuple[str, ...]] = ("log",)
     ratios: ClassVar = {"log": "Rate ratio"}
 
     @property
@@ -35,6 +37,14 @@ class Poisson(Exponential):
         loss -= gap
         return np.asarray(loss)
 
+    def derivatives(self, y: Array, eta: Array, order: int) -> list[Array]:
+        mu = np.exp(eta)
+        return [mu - y, *(mu.copy() for _ in range(order - 1))]
+
+    def latent_variance(self, mean: float) -> float:
+        """That of a lognormal with the same mean and variance."""
+        return float(np.log1p(self.variance(np.asarray(mean))[0] / mean**2))
+
     def saturated(self, y: Array, weight: Array, trials: Any, deviance: float, sizes: Any) -> Array:
         return np.asarray(weight * by_value(self._log_density_at_mean, y))
 
@@ -47,8 +57,8 @@ class Poisson(Exponential):
 
 class QuasiPoisson(Poisson):
     name = "quasipoisson"
-    estimates_dispersion, has_likelihood, needs_whole_numbers = True, False, False
-    firth_links = ()
+    estimates_dispersion, has_likelihood = True, False
+    firth_links = random_links = ()
 
 
 @dataclass(frozen=True)
@@ -58,10 +68,14 @@ class NegativeBinomial(Poisson):
     theta: float = np.inf
 
     name, further_parameters, estimates_theta, firth_links = "negative_binomial", 1, True, ()
+    needs_whole_numbers = True
 
     @property
     def parameters(self) -> dict[str, float]:
         return {"theta": self.theta}
+
+    def nests(self, other: Family) -> bool:
+        return super().nests(other) or Poisson(self.link).nests(other)
 
     @property
     def is_canonical(self) -> bool:
@@ -78,6 +92,29 @@ class NegativeBinomial(Poisson):
         ratio = np.maximum(gap / (mu + TINY) * (theta / (theta + y)), -1 + 1e-16)
         return np.asarray(y * np.log1p(ratio) + theta * np.log1p(-gap / (theta + y)))
 
+    def derivatives(self, y: Array, eta: Array, order: int) -> list[Array]:
+        mu = np.exp(eta)
+        q = 1 / (1 + mu / self.theta)
+        found = [(mu - y) * q, weight := (1 + y / self.theta) * (mu * q) * q]
+        if order > 2:
+            found += [weight * (2 * q - 1), weight * (1 - 6 * q * (1 - q))]
+        return found[:order]
+
+    def excess_derivatives(self, y: Array, eta: Array) -> list[Array]:
+        """How minus log density, and its first two derivatives in eta, change with 1 / theta."""
+        theta, mu = self.theta, np.exp(eta)
+        gammas = by_value(lambda k: special.digamma(theta + k) - special.digamma(theta), y)
+        direct = (gammas - np.log1p(mu / theta) + (mu - y) / (theta + mu)) * theta * theta
+        # Near the Poisson that cancels, and three terms of the series in 1 / theta serve.
+        pairs, square = y * (y - 1) / 2, mu * mu
+        linear = pairs * (2 * y - 1) / 3 + square * (2 * mu / 3 - y)
+        quadratic = square * mu * (y - 0.75 * mu) - pairs * pairs
+        series = (y - (y - mu) ** 2) / 2 + (linear + quadratic / theta) / theta
+        q = 1 / (1 + mu / theta)
+        first, second = self.derivatives(y, eta, 2)
+        of_loss = np.where(np.maximum(y, mu) < 1e-3 * theta, series, direct)
+        return [of_loss, -mu * q * first, mu * q * (y * q - 2 * second)]
+
     def _log_density_at_mean(self, y: Array) -> Array:
         if (theta := self.theta) == np.inf:
             return super()._log_density_at_mean(y)
@@ -91,7 +128,7 @@ class NegativeBinomial(Poisson):
 
 def by_value(function: Any, counts: Array) -> Array:
     """A costly function of counts, from a table when they are few and small."""
-    most = int(counts.max(initial=0))
+    most = round(float(counts.max(initial=0)))
     if most >= len(counts):
         return np.asarray(function(counts.astype(np.float64)))
-    return np.asarray(function(np.arange(most + 1.0))[..., counts.astype(np.intp)])
+    return np.asarray(function(np.arange(most + 1.0))[..., (counts + 0.5).astype(np.intp)])

@@ -23,7 +23,6 @@ class Exponential(Family):
 
     response: ClassVar[ResponseKind] = "number"
     mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
-    reaches_edges: ClassVar[bool] = True  # Whether a response may lie on an end of that range.
     canonical_link: ClassVar[str | None] = None
 
     @abstractmethod

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, Protocol
 import numpy as np
 
 from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
 from pdlogit.families.links import Link
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.predictors import Predictor
@@ -49,12 +50,16 @@ class Family(ABC):
     #: The fit options that are this family's own. Every other family refuses them.
     options: ClassVar[tuple[str, ...]] = ()
     mean_range: ClassVar[tuple[float, float]] = (0, 1)
+    reaches_edges: ClassVar[bool] = True  # Whether a response may lie on an end of that range.
+    #: Whether only counts will do, even as rates or under robust errors.
     needs_whole_numbers: ClassVar[bool] = False
     takes_offset: ClassVar[bool] = True
     has_cutpoints: ClassVar[bool] = False  # They take the intercept's place.
     is_least_squares: ClassVar[bool] = False  # The deviance is the sum of squared residuals.
     estimates_theta: ClassVar[bool] = False  # A shape, fitted in turn with the coefficients.
     firth_links: ClassVar[tuple[str, ...]] = ()
+    #: The links under which it takes normal random effects, and so is a `Mixable`.
+    random_links: ClassVar[tuple[str, ...]] = ()
     #: By link, what a coefficient's exponential is. Under any other link it means nothing.
     ratios: ClassVar[dict[str, str]] = {}
 
@@ -73,12 +78,24 @@ class Family(ABC):
         return self.ratios.get(self.link.name)
 
     @property
+    def can_draw(self) -> bool:
+        return self.has_likelihood
+
+    @property
     def tests_of_fit(self) -> tuple[TestOfFit, ...]:
         return ()
+
+    def symmetric(self) -> Family:
+        """The family with no outcome singled out, which only a penalty can identify."""
+        return self
 
     def compared_outcomes(self, labels: Sequence[Any]) -> list[Any]:
         """The outcomes that have coefficients of their own. Most families have none."""
         return []
+
+    def nests(self, other: Family) -> bool:
+        """Whether the other's distributions are all among its own."""
+        return type(other) is type(self) and other.link is self.link
 
     def figures(self, explained: float, dispersion: float, adjustment: float) -> dict[str, float]:
         """Its own columns of `glance`. `adjustment` is the null df over the residual df."""
@@ -115,6 +132,15 @@ class Family(ABC):
     @abstractmethod
     def mean_jacobian(self, eta: Array) -> Array:
         """The derivatives of each mean in the predictors: means, by the shape of `eta`."""
+
+    def mean_curvature(self, eta: Array, direction: Array) -> Array:
+        """The derivative of `mean_jacobian` along a direction, whose leading axes carry through.
+
+        This serves where each predictor passes through the link on its own.
+        """
+        jacobian = self.mean_jacobian(eta)
+        bend = jacobian * self.link.derivative_ratio(eta, self.link.mean(eta))
+        return np.where(jacobian == 0, 0, bend) * np.expand_dims(direction, -1 - eta.ndim)
 
     @abstractmethod
     def moments(self, y: Array, w: Array | None) -> Array:
@@ -186,3 +212,12 @@ class Family(ABC):
     def finite(self, eta: Array) -> Array:
         """Predictors that `evaluate` can take, in place of those of a limit."""
         return eta
+
+
+def check_ratios(family: Family) -> None:
+    """Refuse to exponentiate where that gives no ratio of anything."""
+    if family.ratio_name is None:
+        raise GlmError(
+            f"Under the {family.link.name} link, the exponential of a coefficient means nothing. "
+            "Leave exponentiate out, or use marginal_effects(scale='ratio')."
+        )

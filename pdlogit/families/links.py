@@ -26,6 +26,9 @@ class Link:
     #: For a probability p: log p, log(1 - p), slope / p and slope / (1 - p), exact in the tails.
     tails: Callable[[Array], tuple[Any, Any, Any, Any]] | None = None
     rises: bool = True  # Whether the mean grows with the linear predictor.
+    #: The first two derivatives of `derivative_ratio` in eta, for random effects.
+    ratio_derivatives: Callable[[Array], tuple[Any, Any]] | None = None
+    latent_variance: float = np.nan  # Of the distribution whose quantile function it is.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return link_named, (self.name,)
@@ -81,6 +84,7 @@ _ALL = (
         lambda eta, mu: 1 - 2 * mu,
         (0, 1),
         _logit_tails,
+        latent_variance=np.pi**2 / 3,
     ),
     Link(
         "probit",
@@ -90,6 +94,8 @@ _ALL = (
         lambda eta, mu: -eta,
         (0, 1),
         _probit_tails,
+        ratio_derivatives=lambda eta: (-1.0, 0.0),
+        latent_variance=1.0,
     ),
     Link(
         "cloglog",
@@ -99,6 +105,8 @@ _ALL = (
         lambda eta, mu: -np.expm1(np.minimum(eta, 300)),
         (0, 1),
         _cloglog_tails,
+        ratio_derivatives=lambda eta: (-np.exp(np.minimum(eta, 300)),) * 2,
+        latent_variance=np.pi**2 / 6,
     ),
     Link("log", np.log, np.exp, lambda eta, mu: mu, lambda eta, mu: 1.0, (0, np.inf), _log_tails),
     Link(

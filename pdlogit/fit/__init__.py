@@ -35,7 +35,8 @@ class Fit(
 
     Print it for a summary. `tidy` has the coefficients, `glance` the whole model, and `augment` the
     rows. A method that takes `data` uses the fitted rows without it. It refuses a level that the
-    fit never saw, unless `unseen="missing"` says to treat that row as incomplete.
+    fit never saw, unless `unseen="missing"` treats that row as incomplete, or `unseen="average"`
+    gives it the weighted mean of the levels' effects.
     """
 
     @property

@@ -8,19 +8,31 @@ import pandas as pd
 
 from pdlogit.arrays import Table
 from pdlogit.errors import GlmError
+from pdlogit.families.family import check_ratios
 from pdlogit.fit.base import Fitted
 from pdlogit.frame.output import frame_of
 from pdlogit.inference import coefficients
 from pdlogit.results.result import Result
 from pdlogit.runtime.threads import numerical
-from pdlogit.validation import choice, fraction
+from pdlogit.validation import choice, flag, fraction
 
 
 class CoefficientMethods(Fitted):
     def _tidy(self, level: float, exponentiate: bool, method: str, baseline: Any) -> Table:
         fraction("conf_level", level)
         choice("conf_method", method, ("wald", "profile"))
-        table = self._results.table(lambda r: coefficients.estimates(r, level, method, baseline))
+        flag("exponentiate", exponentiate)
+        if exponentiate:
+            check_ratios(self._results.first.family)
+
+        def estimates(result: Result) -> Table:
+            table = coefficients.estimates(result, level, method, baseline)
+            if not exponentiate or not result.family.has_cutpoints:
+                return table
+            slopes = int((~result.labels.is_cutpoint).sum())  # Cutpoints are no ratios.
+            return {name: values[:slopes] for name, values in table.items()}
+
+        table = self._results.table(estimates)
         return coefficients.tidy(table, level, exponentiate)
 
     @numerical
@@ -35,8 +47,8 @@ class CoefficientMethods(Fitted):
         """A row for each coefficient, with its standard error, test and confidence interval.
 
         `conf_method="profile"` takes intervals and p-values from the likelihood ratio.
-        `exponentiate` puts estimates, errors and intervals on the ratio scale. `baseline` restates
-        a multinomial fit against another outcome.
+        `exponentiate` puts estimates, errors and intervals on the ratio scale, and leaves out
+        cutpoints. `baseline` restates a multinomial fit against another outcome.
 
         >>> students.glm.logit("passed ~ hours").tidy(conf_method="profile").round(3)
                 term  estimate  std_error  statistic  p_value  conf_low  conf_high
@@ -59,7 +71,7 @@ class CoefficientMethods(Fitted):
         if (link := self._results.first.family.link.name) != "logit":
             raise GlmError(
                 f"Only a logit link gives odds ratios, and this fit's is {link}. "
-                "Use tidy(exponentiate=True) or marginal_effects()."
+                "Use tidy(exponentiate=True) under a log link, or marginal_effects()."
             )
         return frame_of(coefficients.odds_ratios(self._tidy(conf_level, True, conf_method, None)))
 

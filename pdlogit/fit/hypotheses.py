@@ -9,20 +9,29 @@ from pdlogit.frame.output import frame_of
 from pdlogit.inference import nested, wald
 from pdlogit.inference.vif import vif
 from pdlogit.runtime.threads import numerical
+from pdlogit.validation import flag, fraction
 
 
 class HypothesisMethods(Fitted):
     @numerical
-    def wald(self, hypothesis: str | list[str]) -> pd.DataFrame:
-        """A chi-square Wald test of a linear constraint, or of a list of them together.
+    def wald(
+        self, hypothesis: str | list[str], *, exponentiate: bool = False, conf_level: float = 0.95
+    ) -> pd.DataFrame:
+        """A Wald test of a linear constraint, or of several together, as in "a = b = 0".
 
-        Name coefficients as `tidy` does, and a multinomial fit's as `outcome:term`.
+        Name coefficients as `tidy` does, and a multinomial fit's as `outcome:term`. The statistic
+        is F where `tidy` uses t, and otherwise chi-square. One constraint also gets the estimate
+        of its left side, with an interval, which `exponentiate` turns into a ratio.
 
         >>> students.glm.logit("passed ~ hours").wald("Intercept + 2 * hours = 0").round(3)
-           estimate  std_error  statistic  df  p_value
-        0    -1.068      0.738      2.097   1    0.148
+           estimate  std_error  statistic  df  p_value  conf_low  conf_high
+        0    -1.068      0.738      2.097   1    0.148    -2.514      0.378
         """
-        return frame_of(self._results.table(lambda result: wald.wald(result, hypothesis)))
+        flag("exponentiate", exponentiate)
+        fraction("conf_level", conf_level)
+        return frame_of(
+            self._results.table(lambda r: wald.wald(r, hypothesis, exponentiate, conf_level))
+        )
 
     @numerical
     def anova(self) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -10,28 +11,39 @@ import pandas as pd
 
 from pdlogit.arrays import Table
 from pdlogit.errors import GlmError
+from pdlogit.estimators.choice import estimator_of
 from pdlogit.families.residuals import KINDS
 from pdlogit.fit.base import Fitted
 from pdlogit.frame.columns import Columns, check_names
 from pdlogit.frame.output import frame_of
 from pdlogit.messages import listed
+from pdlogit.model.model import UNSEEN_CHOICES
 from pdlogit.prediction import means
 from pdlogit.prediction.augment import augment
 from pdlogit.prediction.intervals import interval
 from pdlogit.prediction.residuals import residuals
 from pdlogit.prediction.simulate import simulate
+from pdlogit.prediction.terms import check_terms, predict_terms
+from pdlogit.results.collection import Collection
 from pdlogit.runtime.threads import numerical
 from pdlogit.validation import choice, fraction, whole
 
 
 class PredictionMethods(Fitted):
-    def _by_row(self, function: Any, finish: Any, data: Any, unseen: str, purpose: str) -> Any:
-        source, recipe = self._results.source(data, purpose), self._results.first.model.recipe
-        choice("unseen", unseen, ("refuse", "missing"))
-        names = recipe.columns("fit" if data is None else "predict")
-        return self._results.by_row(
-            function, finish, source, names, None if data is None else unseen
-        )
+    def _by_row(
+        self,
+        function: Any,
+        finish: Any,
+        data: Any,
+        unseen: str,
+        purpose: str,
+        results: Collection | None = None,
+    ) -> Any:
+        """`results` are the fit's own, unless the call needs them in another form."""
+        choice("unseen", unseen, UNSEEN_CHOICES)
+        source, results = self._results.source(data, purpose), results or self._results
+        names = results.first.model.recipe.columns("fit" if data is None else "predict")
+        return results.by_row(function, finish, source, names, None if data is None else unseen)
 
     @numerical
     def predict(
@@ -46,7 +58,9 @@ class PredictionMethods(Fitted):
 
         `type` is "response" for the mean, "link" for the linear predictor, or "class" for a label:
         the event from `threshold` up, or the likeliest of several outcomes. The probabilities of
-        several outcomes come as a column each.
+        several outcomes come as a column each. "rate" is the mean for one unit of exposure, and
+        "terms" gives each term's part of the linear predictor. `data` may be a dict, or a list of
+        them.
 
         >>> fit = students.glm.logit("passed ~ hours")
         >>> fit.predict(pd.DataFrame({"hours": [1, 4]})).round(3).tolist()
@@ -54,14 +68,18 @@ class PredictionMethods(Fitted):
         >>> fit.predict(pd.DataFrame({"hours": [1, 4]}), type="class").tolist()
         [0, 1]
         """
-        choice("type", type, ("response", "link", "class"))
+        choice("type", type, ("response", "link", "class", "rate", "terms"))
         fraction("threshold", threshold, ends=True)
         if type != "class" and threshold != 0.5:
             raise GlmError("threshold applies to type='class'. Add that, or leave threshold out.")
+        if type == "terms":
+            self._results.each(check_terms)
+            return self._by_row(predict_terms, _by_outcome, data, unseen, "predict")
+        results = self._results.mapped(means.per_unit_of_exposure) if type == "rate" else None
         function = partial(means.predict, kind=type, threshold=threshold)
         if type == "response" and self._results.groups is not None:
             function = partial(means.of_all_outcomes, self._results.labels)
-        return self._by_row(function, _series_or_frame, data, unseen, "predict")
+        return self._by_row(function, _series_or_frame, data, unseen, "predict", results)
 
     @numerical
     def predict_interval(
@@ -79,7 +97,10 @@ class PredictionMethods(Fitted):
         """
         fraction("conf_level", conf_level)
         function = partial(interval, conf_level=conf_level)
-        return self._by_row(function, _intervals, data, unseen, "predict_interval")
+        results = self._results.mapped(
+            lambda r: estimator_of(r.model.recipe).explicit(r, "predict_interval")
+        )
+        return self._by_row(function, _by_outcome, data, unseen, "predict_interval", results)
 
     @numerical
     def residuals(self, *, type: str = "deviance") -> Any:
@@ -108,7 +129,7 @@ class PredictionMethods(Fitted):
         """
         if not isinstance(prefix, str):
             raise GlmError("prefix must be text, such as 'model_'.")
-        choice("unseen", unseen, ("refuse", "missing"))
+        choice("unseen", unseen, UNSEEN_CHOICES)
         source, finish = self._results.source(data, "augment"), partial(_widened, prefix)
         recipe = self._results.first.model.recipe
         observed = [name for name in recipe.columns("evaluate") if name in source.names]
@@ -134,10 +155,10 @@ class PredictionMethods(Fitted):
 
 
 def _frame(table: Table, columns: Columns) -> pd.DataFrame:
-    return frame_of(table, columns.frame.index.view())
+    return frame_of(table, columns.index)
 
 
-def _intervals(table: Table, columns: Columns) -> pd.DataFrame:
+def _by_outcome(table: Table, columns: Columns) -> pd.DataFrame:
     frame = _frame(table, columns)
     if frame.columns.nlevels > 1:
         frame.columns.names = [None, "outcome"]
@@ -148,13 +169,15 @@ def _series_or_frame(table: Table, columns: Columns) -> Any:
     if len(table) > 1:
         return _frame(table, columns)
     ((name, values),) = table.items()
-    return pd.Series(values, columns.frame.index.view(), name=name, copy=False)
+    return pd.Series(values, columns.index, name=name, copy=False)
 
 
 def _widened(prefix: str, table: Table, columns: Columns) -> pd.DataFrame:
-    if taken := [prefix + name for name in table if prefix + name in columns.frame]:
+    if taken := [prefix + name for name in table if prefix + name in columns]:
         raise GlmError(
             f"The frame already has {listed(taken)}. Give a prefix, such as prefix='model_'."
         )
     added = _frame({prefix + name: values for name, values in table.items()}, columns)
-    return pd.concat([columns.frame, added], axis=1)
+    widened = pd.concat([columns.frame, added], axis=1)
+    widened.attrs = deepcopy(columns.frame.attrs)
+    return widened

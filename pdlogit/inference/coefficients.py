@@ -9,14 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from pdlogit.arrays import Table
-from pdlogit.distributions import wald_columns
+from pdlogit.distributions import exponentiated, wald_columns
 from pdlogit.errors import GlmError
 from pdlogit.estimators.choice import estimator_of
 from pdlogit.families.categorical import Multinomial
 from pdlogit.inference.estimand import Estimand
 from pdlogit.inference.profile import profile
 from pdlogit.results.result import Result
-from pdlogit.validation import flag
 
 MAX_MATRIX = 20_000  # Coefficients in `vcov`, which is then 3 GB.
 
@@ -25,15 +24,16 @@ def estimates(result: Result, conf_level: float, conf_method: str, baseline: Any
     """The columns of `tidy` that need the fit. `tidy` adds the rest for all groups at once."""
     values, errors = result.estimate.reported, result.std_errors
     if baseline is not None:
-        if not isinstance(result.family, Multinomial):
-            raise GlmError("baseline is for multinomial fits. Leave it out.")
-        other = replace(result.family, baseline=result.model.response.code_of(baseline))
+        if not isinstance(result.family, Multinomial) or result.family.baseline is None:
+            raise GlmError("baseline is for multinomial fits without a penalty. Leave it out.")
+        code = result.model.response.code_of(baseline)
+        other = replace(result.family, baseline=code)
         if conf_method == "profile":
             refitted = estimator_of(result.model.recipe).fit(
                 result.model, result.model_frame("A profile interval"), other
             )
             return estimates(refitted, conf_level, conf_method, None)
-        restated = Estimand.linear(result.estimate, _against(result, other.baseline))
+        restated = Estimand.linear(result.estimate, _against(result, code))
         values, errors = restated.value, restated.std_errors(result.uncertainty)
         likelihood = replace(result.estimate.likelihood, family=other)
         result = replace(result, estimate=replace(result.estimate, likelihood=likelihood))
@@ -55,15 +55,10 @@ def _against(result: Result, baseline: int) -> Any:
 
 
 def tidy(table: Table, conf_level: float, exponentiate: bool) -> Table:
-    flag("exponentiate", exponentiate)
     profiled = {name: table.pop(name) for name in _PROFILED if name in table}
     df = np.asarray(table.pop("df"))
     table |= wald_columns(table["estimate"], table["std_error"], df, conf_level) | profiled
-    if exponentiate:
-        for name in ("estimate", "conf_low", "conf_high"):
-            table[name] = np.exp(table[name])
-        table["std_error"] = table["std_error"] * table["estimate"]
-    return table
+    return exponentiated(table) if exponentiate else table
 
 
 _PROFILED = ("statistic", "p_value", "conf_low", "conf_high")
@@ -82,6 +77,6 @@ def covariance_matrix(result: Result) -> Any:
             f"vcov would be {size:,} by {size:,}, over the limit of {MAX_MATRIX:,}. "
             "Use tidy() or wald(), which do not build it."
         )
-    matrix, unknown = result.covariance.matrix(), ~np.isfinite(result.estimate.reported)
+    matrix, unknown = result.covariance.matrix(), np.isnan(result.std_errors)
     matrix[unknown] = matrix[:, unknown] = np.nan
     return (matrix + matrix.T) / 2

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def constraints(hypothesis: Any, names: list[str]) -> tuple[Array, Array]:
                 plain.append(used.setdefault(name, f"b{len(used)}"))
             else:
                 plain.append(symbol[:1] or np.format_float_positional(float(number), trim="0"))
-        spec = re.sub(r"(^|[=,]) ?([-+])", r"\1 0.0 \2", " ".join(plain))
+        spec = re.sub(r"(^|[=,]) ?([-+])", r"\1 0.0 \2", _unchained(" ".join(plain)))
         try:
             parsed = _parsed(spec, len(used))
         except Exception as error:  # formulaic raises many kinds.
@@ -64,3 +65,12 @@ def constraints(hypothesis: Any, names: list[str]) -> tuple[Array, Array]:
         rows[-1][:, [names.index(name) for name in used]] = matrix
         targets.append(np.ravel(parsed.constraint_values))
     return np.vstack(rows), np.concatenate(targets)
+
+
+def _unchained(spec: str) -> str:
+    """`a = b = 0` says that a = b and that b = 0."""
+    pairs = []
+    for constraint in spec.split(","):
+        sides = [side.strip() for side in constraint.split("=")]
+        pairs += [" = ".join(pair) for pair in pairwise(sides)] or sides
+    return ",".join(pairs)

@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from pdlogit.arrays import Array, Table
-from pdlogit.distributions import Test, chi_square_tail, joint_test
+from pdlogit.distributions import Test, exponentiated, joint_test
 from pdlogit.errors import GlmError
+from pdlogit.families.family import check_ratios
 from pdlogit.inference.estimand import Estimand
 from pdlogit.inference.hypothesis import constraints
 from pdlogit.matrix.arrow import Arrow, Cholesky
@@ -34,26 +35,39 @@ def picking(chosen: Array) -> Any:
     return sparse.eye_array(len(chosen), format="csr")[np.flatnonzero(chosen)]
 
 
+def wald_test(result: Result, estimand: Estimand, targets: Any = 0) -> Test:
+    """F on the degrees of freedom of `tidy`'s t, or chi-square where that is z."""
+    uncertainty, count = result.uncertainty, len(estimand.value)
+    statistic = joint_statistic(estimand.value - targets, estimand.covariance(uncertainty))
+    if not np.isnan(statistic) and not uncertainty.supports_jointly(
+        lambda v: v.mapped(lambda factor: estimand.jacobian @ factor)
+    ):
+        statistic = np.nan
+    return joint_test(statistic, count, uncertainty.df)
+
+
 def wald_of(result: Result, chosen: Array) -> Test:
     """The test that some coefficients are all zero."""
-    estimand = Estimand.linear(result.estimate, picking(chosen & ~result.estimate.aliased))
-    statistic = joint_statistic(estimand.value, estimand.covariance(result.uncertainty))
-    return joint_test(statistic, len(estimand.value), np.inf)
+    return wald_test(
+        result, Estimand.linear(result.estimate, picking(chosen & ~result.estimate.aliased))
+    )
 
 
-def wald(result: Result, hypothesis: Any) -> Table:
+def wald(result: Result, hypothesis: Any, exponentiate: bool, conf_level: float) -> Table:
     matrix, targets = constraints(hypothesis, result.labels.names)
     if len(matrix) > 1 and np.linalg.matrix_rank(matrix / abs(matrix).max(axis=1)[:, None]) < len(
         matrix
     ):
         raise GlmError("Some constraints follow from the others, or contradict them. Remove those.")
     estimand = Estimand.linear(result.estimate, matrix)
-    values, covariance = estimand.value, estimand.covariance(result.uncertainty)
-    statistic, single = joint_statistic(values - targets, covariance), len(values) == 1
-    return {
-        "estimate": values if single else [np.nan],
-        "std_error": estimand.std_errors(result.uncertainty) if single else [np.nan],
-        "statistic": [statistic],
-        "df": [len(values)],
-        "p_value": [chi_square_tail(statistic, len(values))],
-    }
+    columns = estimand.columns(result.uncertainty, conf_level)
+    if exponentiate:
+        check_ratios(result.family)
+        columns = exponentiated(columns)
+    if len(matrix) > 1:  # Several constraints have no one estimate.
+        columns = dict.fromkeys(columns, np.array([np.nan]))
+    return (
+        {name: columns[name] for name in ("estimate", "std_error")}
+        | wald_test(result, estimand, targets).table()
+        | {name: columns[name] for name in ("conf_low", "conf_high")}
+    )

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import block_diag
 
 from pdlogit.arrays import Array
 from pdlogit.matrix.arrow import Cholesky
 from pdlogit.matrix.block import Block
+from pdlogit.matrix.layout import Piece
 from pdlogit.matrix.predictors import Predictor
 
 
@@ -29,7 +31,7 @@ class Covariance:
     factor: Array
     core: Array | None = None  # None is the identity.
     local: Any = None  # Sparse, and filled only in the rows of the eliminated factor.
-    _cache: list[Array] = field(default_factory=list, init=False, repr=False)
+    _cache: dict[int, Array] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def inverse_of(cls, cholesky: Cholesky) -> Covariance:
@@ -43,6 +45,26 @@ class Covariance:
         return Covariance(
             self.factor * root, self.core, None if self.local is None else self.local * root
         )
+
+    def plus(self, other: Covariance) -> Covariance:
+        if other.factor is self.factor and self.local is None and other.local is None:
+            return Covariance(self.factor, self._core + other._core)
+        local = [part for part in (self.local, other.local) if part is not None]
+        return Covariance(
+            np.hstack([self.factor, other.factor]),
+            block_diag(self._core, other._core),
+            sparse.csr_array(sparse.hstack(local)) if local else None,
+        )
+
+    def negated(self) -> Covariance:
+        """`local` can only add, so it joins the dense factor. It should have few columns."""
+        if self.local is None:
+            return Covariance(self.factor, -self._core)
+        return Covariance(self.factor, self.core).plus(Covariance(self.local.toarray())).negated()
+
+    @property
+    def _core(self) -> Array:
+        return np.eye(self.factor.shape[1]) if self.core is None else self.core
 
     def to_user(self, predictor: Predictor) -> Covariance:
         """In the reported coefficients. The eliminated factor's own are only moved, never mixed."""
@@ -70,15 +92,12 @@ class Covariance:
             matrix if self.local is None else matrix + (self.local @ self.local.T).toarray()
         )
 
-    def _level_blocks(self, predictor: Predictor) -> Array:
+    def _level_blocks(self, predictor: Predictor, piece: Piece) -> Array:
         """What `local` adds in each cell of the eliminated factor: outputs by outputs by cells."""
-        if not self._cache:
-            eliminated: Any = predictor.design.layout.eliminated
-            rows = [self.local[column] for column in predictor.local.T]
-            blocks = np.zeros((len(rows), len(rows), eliminated.cells))
-            blocks[..., eliminated.picks] = [[(a * b).sum(axis=1) for a in rows] for b in rows]
-            self._cache.append(blocks)
-        return self._cache[0]
+        if piece.cells not in self._cache:
+            rows = [piece.coding() @ self.local[column] for column in predictor.local.T]
+            self._cache[piece.cells] = np.array([[(a * b).sum(axis=1) for a in rows] for b in rows])
+        return self._cache[piece.cells]
 
     def of_rows(self, predictor: Predictor, block: Block, slopes: Array | None = None) -> Array:
         """The variance of each row's linear predictor, or of forms in them: `slopes` by rows."""
@@ -89,7 +108,9 @@ class Covariance:
         mixed = parts if self.core is None else np.tensordot(self.core, parts, 1)
         variances = np.einsum("f...,f...->...", parts, mixed)
         if self.local is not None:
-            blocks = self._level_blocks(predictor).take(block.codes[0], axis=2)
+            blocks = self._level_blocks(predictor, block.design.layout.coded[0]).take(
+                block.codes[0], axis=2
+            )
             if slopes is None:
                 return np.asarray(variances + blocks[0, 0])
             along = np.stack([predictor.split(slope)[0] for slope in slopes])

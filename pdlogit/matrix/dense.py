@@ -77,7 +77,10 @@ def dense_part(design: Design, rows: Rows) -> Dense:
     centre = np.zeros(len(matrix)) if design.centre is None else design.centre
     for piece, value in zip(pieces, values):
         if piece.factors:
-            inside = piece.codes(rows.columns) == piece.picks[:, None]
+            codes = piece.codes(rows.columns)
+            inside = (
+                codes == piece.picks[:, None] if piece.mix is None else piece.mix.toarray()[codes].T
+            )
             span = slice(row, row + len(inside))
             np.subtract(
                 inside if value is None else inside * value, centre[span, None], matrix[span]

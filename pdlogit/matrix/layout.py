@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from pdlogit.arrays import Array
+from pdlogit.errors import GlmError
 from pdlogit.formula.terms import Term, Variable
+from pdlogit.messages import shown
 from pdlogit.runtime import thresholds
 
 
@@ -38,7 +42,7 @@ class Piece:
     numbers: tuple[Number, ...]
     columns: Array  # Positions in the model matrix.
     picks: Array  # The one cell of each column, unless there is a `mix`.
-    mix: Array | None = field(default=None)  # Cells by columns, for merged factors.
+    mix: Any = None  # Cells by columns, dense or sparse, where a cell is in several.
 
     @cached_property
     def cells(self) -> int:
@@ -62,7 +66,9 @@ class Piece:
     def unfold(self, coef: Array) -> Array:
         """From coefficients to the effect of each cell, along the last axis."""
         if self.mix is not None:
-            return np.asarray(coef[..., self.columns] @ self.mix.T)
+            return np.asarray(
+                self.mix @ coef[..., self.columns].reshape(-1, len(self.columns)).T
+            ).T.reshape(*coef.shape[:-1], self.cells)
         effects = np.zeros((*coef.shape[:-1], self.cells))
         effects[..., self.picks] = coef[..., self.columns]
         return effects
@@ -71,10 +77,44 @@ class Piece:
         """From sums by cell to sums by column, along the first axis."""
         return sums[self.picks] if self.mix is None else self.mix.T @ sums
 
+    def coding(self) -> Any:
+        """Sparse, cells by columns: the row of the model matrix that each cell stands for."""
+        if self.mix is not None:
+            return sparse.csr_array(self.mix)
+        return sparse.eye_array(self.cells, format="csr")[:, self.picks]
+
+    def with_average_level(self, variables: Sequence[Variable]) -> Piece:
+        """With a further level for each factor, whose row is the weighted mean of the others'."""
+        numbers = tuple(
+            n
+            if n.table is None
+            else n._replace(table=np.append(n.table, n.table @ _shares(variables[n.variable])))
+            for n in self.numbers
+        )
+        if not self.factors:
+            return replace(self, numbers=numbers)
+        widen = sparse.eye_array(1)
+        for variable, count in self.factors.items():
+            levels = sparse.vstack(
+                [sparse.eye_array(count), sparse.csr_array(_shares(variables[variable])[None])]
+            )
+            widen = sparse.kron(levels, widen, "csr")
+        factors = {variable: count + 1 for variable, count in self.factors.items()}
+        return Piece(factors, numbers, self.columns, _NONE, sparse.csr_array(widen @ self.coding()))
+
 
 class Layout:
-    def __init__(self, variables: Sequence[Variable], terms: Sequence[Term], coded: bool) -> None:
-        """Unless `coded`, factors are spelt out, which is quicker for a small matrix."""
+    def __init__(
+        self,
+        variables: Sequence[Variable],
+        terms: Sequence[Term],
+        coded: bool,
+        eliminate: Collection[int] | None = None,
+    ) -> None:
+        """Unless `coded`, factors are spelt out, which is quicker for a small matrix.
+
+        `eliminate` gives the columns of the factor to eliminate, where that is already settled.
+        """
         self.variables, self.terms, self.is_coded = variables, terms, coded
         self.intercept = bool(terms) and not terms[0].variables
         self.spans: list[range] = []
@@ -88,16 +128,49 @@ class Layout:
         self.dense_columns = np.concatenate([_NONE, *(piece.columns for piece in self.dense)])
         factors = [piece for piece in pieces if coded and piece.factors]
         indicators = sorted((p for p in factors if not p.numbers), key=lambda p: -len(p.columns))
-        eliminated = (
-            indicators[:1]
-            if indicators and len(indicators[0].columns) > thresholds.ELIMINATED_COLUMNS
-            else []
-        )
+        if eliminate is None:
+            eliminated = [
+                p for p in indicators[:1] if len(p.columns) > thresholds.ELIMINATED_COLUMNS
+            ]
+        else:
+            eliminated = [p for p in indicators if p.columns[0] in eliminate]
         #: Its block of X'WX is diagonal. It comes first among the coded pieces.
         self.eliminated = eliminated[0] if eliminated else None
-        self.coded = (
-            eliminated + _merge(indicators[len(eliminated) :]) + [p for p in factors if p.numbers]
+        others = [piece for piece in indicators if piece is not self.eliminated]
+        self.coded = eliminated + _merge(others) + [p for p in factors if p.numbers]
+        used = dict.fromkeys(v for term in terms for v in term.variables)
+        self._level_counts = {v: len(found) for v in used if (found := variables[v].levels)}
+
+    def for_variables(self, variables: Sequence[Variable]) -> Layout:
+        """The same columns, for other variables of the same shapes."""
+        layout = copy(self)
+        layout.variables = variables
+        return layout
+
+    def has_average_level(self, columns: Sequence[Array]) -> bool:
+        """Whether a row has the code past a factor's last, which stands for their average."""
+        return any(columns[v].max(initial=0) == count for v, count in self._level_counts.items())
+
+    @cached_property
+    def with_average_level(self) -> Layout:
+        """For scoring such rows. The columns are the same."""
+        layout = copy(self)
+        layout.dense, layout.coded = (
+            [piece.with_average_level(self.variables) for piece in pieces]
+            for pieces in (self.dense, self.coded)
         )
+        layout.eliminated = self.eliminated and layout.coded[0]
+        layout._level_counts = {}
+        return layout
+
+
+def _shares(variable: Variable) -> Array:
+    if variable.shares is None:
+        raise GlmError(
+            f"This fit was saved before the shares of the levels of {shown(variable.name)} were, "
+            "so it has no average. Fit it again, or pass unseen='missing'."
+        )
+    return variable.shares
 
 
 _NONE = np.empty(0, np.intp)

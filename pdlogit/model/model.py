@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -20,12 +19,15 @@ from pdlogit.frame.factor import Factor, Values
 from pdlogit.frame.labels import numbers_as_text
 from pdlogit.frame.reading import as_factor
 from pdlogit.matrix.rows import Rows
-from pdlogit.messages import counted, listed, shown
+from pdlogit.messages import listed, shown
+from pdlogit.model.fills import MISSING
 from pdlogit.model.options import Options
 from pdlogit.model.recipe import Purpose, Reading, Recipe
 from pdlogit.model.response import Response
+from pdlogit.model.validity import check_rows
 
-_WHOLE = 1e-3  # As in R, a count this near a whole number is one.
+#: What `unseen=` may say of a level that the fit never saw.
+UNSEEN_CHOICES = ("refuse", "missing", "average")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +64,9 @@ class Model:
 
     def rows(self, columns: Columns, purpose: Purpose, unseen: str | None) -> Rows:
         """The usable rows of a frame. `unseen` is None for the fitted one: none is refused."""
-        rows = self.encode(self.recipe.read(columns, purpose, unseen == "refuse"), unseen)
+        rows = self.encode(
+            self.recipe.read(columns, purpose, unseen in ("refuse", "average")), unseen
+        )
         return rows if unseen is None or purpose == "predict" else self.check(rows)
 
     def encode(self, reading: Reading, unseen: str | None) -> Rows:
@@ -74,8 +78,11 @@ class Model:
                 raw = given.columns[place]
                 values = raw if factor is None else Factor(raw, factor.levels)
                 rows.columns[place] = codes = encode(variable, values)
-                if variable.levels is not None and codes is not raw:
-                    lost += _unseen(variable.name, values, codes, given, unseen)
+                if variable.levels is not None and codes is not raw and codes.min(initial=0) < 0:
+                    rows.columns[place] = codes = self._averaged(variable, values, codes, unseen)
+                    lost += _unseen(
+                        variable.name, values, codes, given, unseen, ", or unseen='average'"
+                    )
         if given.y is not None:
             factor = reading.factors[-1]
             lost += self._respond(
@@ -86,6 +93,18 @@ class Model:
         if lost:
             rows = rows.only(np.flatnonzero(~np.logical_or.reduce(lost)))
         return rows
+
+    def _averaged(
+        self, variable: Variable, values: Values, codes: Array, unseen: str | None
+    ) -> Array:
+        """The code past the last stands for the average over the levels."""
+        is_average = codes < 0
+        if unseen != "average":
+            is_filled = self.options.missing == "fill" and isinstance(values, Factor)
+            if not is_filled:
+                return codes
+            is_average &= as_factor(values).recoded([MISSING]).codes == 0
+        return np.where(is_average, np.intp(len(variable.levels or ())), codes)
 
     def _respond(self, rows: Rows, values: Values, unseen: str | None) -> list[Array]:
         response = self.response
@@ -101,55 +120,12 @@ class Model:
         assert rows.y is not None
         if response.kind in ("number", "shares"):
             return []
-        return _unseen(response.name, values, rows.y, rows, unseen)
+        return _unseen(response.name, values, rows.y, rows, unseen, "")
 
     def check(self, rows: Rows) -> Rows:
         """Refuse responses and weights that the family cannot have given."""
-        options, name = self.options, shown(self.response.name)
-        family: Any = options.kind
-        used = rows.used
-
-        def refuse(bad: Array, values: Array, cause: str, remedy: str) -> None:
-            if bad.any():
-                examples = listed(np.unique(values[bad][:1000]).tolist(), 4)
-                raise GlmError(f"{cause} in {counted(bad.sum(), 'row')} ({examples}). {remedy}.")
-
-        if options.weight_type == "frequency" and rows.count is not None:
-            counts, cause = (
-                used(rows.count),
-                f"The frequencies {shown(options.weights)} are fractional",
-            )
-            refuse(_fractional(counts), counts, cause, "Use weight_type='sampling' or 'precision'")
-        if self.response.kind == "outcomes":
-            return rows
-        y, (low, high) = used(rows.y), (0, 1) if self.response.is_binary else family.mean_range
-        if self.response.kind != "binary" and low > -np.inf:
-            cause = f"The response {name} is outside the range of the {options.family} family"
-            bad = (y < low) | (y > high) if family.reaches_edges else y <= low
-            refuse(bad, y, cause, "Correct or drop those rows, or use another family")
-        if family.needs_whole_numbers and not self.response.is_binary:
-            remedy = "Use the quasipoisson family, or model the count with exposure="
-            refuse(_fractional(y), y, f"The response {name} is not a whole number", remedy)
-        elif (
-            family.needs_whole_numbers
-            and rows.weight is not None
-            and options.weight_type != "sampling"
-        ):
-            trials = used(rows.weight if rows.trials is None else rows.trials)
-            refuse(
-                _fractional(y * trials) | _fractional(trials),
-                np.where(_fractional(y * trials), y * trials, (1 - y) * trials),
-                f"The response {name} and its weights make fractional successes or failures",
-                "Use weight_type='sampling' for survey weights, or the quasibinomial family",
-            )
+        check_rows(rows, self.response, self.options)
         return rows
-
-
-def _fractional(values: Array) -> Array:
-    if values.dtype.kind != "f":
-        return np.zeros(1, bool)
-    nearest = np.rint(values)
-    return np.asarray(abs(values - nearest) > np.where(nearest == 0, 0, _WHOLE))
 
 
 def encode(variable: Variable, values: Values) -> Array:
@@ -163,7 +139,9 @@ def encode(variable: Variable, values: Values) -> Array:
     return values.as_numbers()
 
 
-def _unseen(name: str, values: Values, codes: Array, rows: Rows, unseen: str | None) -> list[Array]:
+def _unseen(
+    name: str, values: Values, codes: Array, rows: Rows, unseen: str | None, also: str
+) -> list[Array]:
     """Which of the rows in use have a level that the model never saw."""
     codes = rows.used(codes)
     if codes.min(initial=0) >= 0:
@@ -174,6 +152,6 @@ def _unseen(name: str, values: Values, codes: Array, rows: Rows, unseen: str | N
         raise GlmError(
             f"{shown(name)} has levels that the fit never saw: "
             f"{listed(Factor(strange, factor.levels).used())}. Correct them, refit with them, "
-            "or pass unseen='missing' to treat those rows as missing."
+            f"or pass unseen='missing' to treat those rows as missing{also}."
         )
     return [codes < 0]

@@ -71,6 +71,8 @@ class Options:
         choice("weight_type", options.weight_type, ("precision", "frequency", "sampling"))
         choice("method", options.method, ("mle", "firth"))
         choice("missing", options.missing, ("drop", "fill"))
+        if options.has_design and cov is not None:
+            raise GlmError("strata, fpc and subset give the design's own errors. Leave cov out.")
         options._check_family_options()
         options._check_conflicts()
         return options
@@ -92,6 +94,19 @@ class Options:
             (
                 self.weights is None and self.weight_type != "precision",
                 "weight_type needs weights. Name them.",
+            ),
+            (
+                self.has_design and not is_sampling,
+                "strata, fpc and subset describe a survey. Add weights and weight_type='sampling', "
+                "or filter the frame if it is no survey.",
+            ),
+            (
+                self.has_design and bool(self.by),
+                "by= would cut the survey's design into pieces. Fit each group with subset=.",
+            ),
+            (
+                self.has_design and len(self.cluster) > 1,
+                "In a survey, cluster is the one column of first-stage units. Keep that.",
             ),
             (len(self.cluster) > 2, "cluster takes one or two columns. Keep the coarsest."),
             (
@@ -126,6 +141,11 @@ class Options:
     @property
     def kind(self) -> type[Family]:
         return FAMILIES[self.family]
+
+    @property
+    def has_design(self) -> bool:
+        """Whether the errors are those of a survey's design."""
+        return any(name is not None for name in (self.strata, self.fpc, self.subset))
 
     @property
     def units(self) -> tuple[Any, ...]:

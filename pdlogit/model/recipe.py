@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import chain
 from typing import Any, Literal
@@ -12,7 +12,7 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.formula.evaluate import Scope
-from pdlogit.formula.expression import Call, Expression, Name
+from pdlogit.formula.expression import Call, Expression, Name, Node
 from pdlogit.formula.parse import Formula, parse
 from pdlogit.formula.types import Types
 from pdlogit.frame.columns import Columns, check_names
@@ -22,6 +22,7 @@ from pdlogit.frame.reading import as_factor
 from pdlogit.frame.source import Source
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import counted, listed, shown
+from pdlogit.model.fills import Fills, learn_fills
 from pdlogit.model.options import Options
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.parts import Parts
@@ -47,6 +48,7 @@ class Recipe:
     formula: Formula
     options: Options
     scope: Scope
+    fills: Fills = field(default_factory=Fills)
 
     @classmethod
     def of(cls, text: str, options: Options, context: Any, source: Source) -> Recipe:
@@ -56,7 +58,7 @@ class Recipe:
         scope = Scope.of(expressions, context, names)
         used = [name for expression in expressions for name in scope.columns(expression)]
         recipe = cls(
-            text, formula, options, replace(scope, types=Types.of(expressions, used, source.dtype))
+            text, formula, options, replace(scope, types=Types.of(expressions, used, source))
         )
         check_names(names, taken)
         if recipe.offsets and not options.kind.takes_offset:
@@ -82,16 +84,43 @@ class Recipe:
             offsets.append(Expression(Call("log", (Name(name),)), f"log({name})"))
         return offsets
 
+    @cached_property
+    def exposures(self) -> list[Expression]:
+        """The offsets that are the log of what was at risk, if the mean is in proportion to it."""
+        if self.options.link not in ("log", "cloglog"):
+            return []
+        return [offset for offset in self.offsets if _is_logarithm(offset.tree)]
+
+    def per_unit_of_exposure(self) -> Recipe:
+        offsets = tuple(offset for offset in self.formula.offsets if offset not in self.exposures)
+        return replace(
+            self,
+            formula=replace(self.formula, offsets=offsets),
+            options=replace(self.options, exposure=None),
+        )
+
     @property
     def expressions(self) -> list[Expression]:
         return [self.formula.response, *self.predictors, *self.offsets]
 
     def columns(self, purpose: Purpose) -> list[Any]:
-        expressions = self.expressions[purpose == "predict" :]
-        names = [name for expression in expressions for name in self.scope.columns(expression)]
-        if purpose != "predict" and self.options.weights is not None:
-            names.append(self.options.weights)
-        return list(dict.fromkeys(names + list(self.options.units * (purpose == "fit"))))
+        return list(self._columns[purpose])
+
+    @cached_property
+    def _columns(self) -> dict[Purpose, tuple[Any, ...]]:
+        options = self.options
+
+        def needed(expressions: list[Expression], *others: Any) -> tuple[Any, ...]:
+            names = [name for expression in expressions for name in self.scope.columns(expression)]
+            return tuple(dict.fromkeys(names + [name for name in others if name is not None]))
+
+        return {
+            "predict": needed(self.expressions[1:]),
+            "evaluate": needed(self.expressions, options.weights),
+            "fit": needed(
+                self.expressions, options.weights, *options.units, options.fpc, options.subset
+            ),
+        }
 
     @property
     def response_columns(self) -> list[Any]:
@@ -99,22 +128,62 @@ class Recipe:
 
     @property
     def learns(self) -> bool:
-        return any(self.scope.learners(expression) for expression in self.expressions)
+        return self.options.missing == "fill" or any(map(self.scope.learners, self.expressions))
 
     def learned_from(self, parts: Parts[Columns]) -> Recipe:
         if not self.learns:
             return self
+        if self.fills.flagged:  # Those of other rows.
+            return self.with_fills(Fills()).learned_from(parts)
         scope = replace(self.scope, learned={})
         for expression in self.expressions:
             scope.learn(expression, parts, self._repeats)
-        return Recipe(self.text, self.formula, self.options, scope)
+        recipe = replace(self, scope=scope, fills=Fills())
+        if self.options.missing != "fill":
+            return recipe
+        predictors = [e for e in self.predictors if e not in self.formula.groupings]
+        is_penalised = self.options.penalty is not None
+        return recipe.with_fills(
+            learn_fills(scope, predictors, parts, recipe._repeats, recipe._usable, is_penalised)
+        )
+
+    def with_fills(self, fills: Fills) -> Recipe:
+        """The indicators of gaps become terms, after the other main effects."""
+        old, new = ([(flag,) for flag in some.indicators] for some in (self.fills, fills))
+        terms = [term for term in self.formula.terms if term not in old] + new
+        formula = replace(self.formula, terms=tuple(sorted(terms, key=len)))
+        return replace(self, formula=formula, fills=fills)
+
+    def evaluate(self, predictor: Expression, columns: Columns) -> Values:
+        """A predictor's values, with any gaps filled that the options say to."""
+        if self.options.missing == "fill" and predictor not in self.formula.groupings:
+            return self.fills.evaluate(self.scope, predictor, columns)
+        return self.scope.evaluate(predictor, columns)
+
+    def _usable(self, columns: Columns) -> Array:
+        """The rows that would be fitted if no predictor had a gap."""
+        bare = replace(self, formula=Formula(self.formula.response, (), self.formula.offsets, True))
+        index = bare.read(columns, "fit").rows.index
+        if index is None:
+            return np.ones(columns.size, bool)
+        return np.bincount(index, minlength=columns.size) > 0
 
     def _repeats(self, columns: Columns) -> Array | None:
         """How often each row counts in what a term learns."""
-        if self.options.weights is None:
+        if (weights := self._weights(columns, "fit")) is None:
             return None
-        weights = read_weights(columns, self.options.weights)
         return weights if self.options.weight_type == "frequency" else (weights != 0) * 1.0
+
+    def _weights(self, columns: Columns, purpose: Purpose) -> Array | None:
+        """Outside a survey's subset they are zero. New rows may come without them."""
+        options = self.options
+        if purpose == "predict" or options.weights is None or options.weights not in columns:
+            return None
+        weights = read_weights(columns, options.weights)
+        if purpose != "fit" or options.subset is None:
+            return weights
+        inside = _truths(columns, options.subset)
+        return np.where(inside == 0, 0.0, weights * inside)
 
     def read(self, columns: Columns, purpose: Purpose, strict: bool = True) -> Reading:
         """Unless `strict`, a row with an impossible value is left out, and not refused."""
@@ -122,14 +191,9 @@ class Recipe:
         expressions = [*self.predictors, *self.offsets]
         if purpose != "predict":
             expressions.append(self.formula.response)
-        values = [self.scope.evaluate(expression, columns) for expression in expressions]
-        weights = None
-        if (
-            purpose != "predict"
-            and options.weights is not None
-            and options.weights in columns.frame
-        ):
-            weights = read_weights(columns, options.weights)
+        values = [self.evaluate(predictor, columns) for predictor in self.predictors]
+        values += [self.scope.evaluate(other, columns) for other in expressions[count:]]
+        weights = self._weights(columns, purpose)
         gaps = [] if weights is None else [np.isnan(weights)]
         gaps += [is_missing(columns.labels(name)) for name in options.units if purpose == "fit"]
         faults = []
@@ -158,6 +222,11 @@ class Recipe:
         if purpose == "fit":
             for weight in (rows.weight, rows.count):
                 unusable = unusable if weight is None else unusable | (weight == 0)
+        if faults and (unexposed := self._unexposed(rows, response)) is not None:
+            faults = [
+                (e, fault & ~unexposed if e in self.offsets else fault) for e, fault in faults
+            ]
+            unusable = unusable if purpose == "predict" else unusable | unexposed
         for expression, fault in faults:
             if strict and (fault & ~unusable).any():
                 raise self._impossible(expression, columns, fault & ~unusable, purpose)
@@ -165,6 +234,21 @@ class Recipe:
         if unusable.any():
             rows = rows.only(np.flatnonzero(~unusable))
         return Reading(rows, [*factors, response], incomplete)
+
+    def _unexposed(self, rows: Rows, response: Factor | None) -> Array | None:
+        """Rows with no exposure and no event. Their mean is 0, and they say nothing of a rate."""
+        options = self.options
+        is_rate = options.link in ("log", "cloglog") and options.kind.response in (
+            "binary",
+            "number",
+        )
+        if rows.offset is None or not is_rate:
+            return None
+        if rows.y is None:
+            return np.asarray(rows.offset == -np.inf)
+        if options.event is not None or (response is not None and not response.is_logical):
+            return None
+        return np.asarray((rows.offset == -np.inf) & (rows.y == 0))
 
     def _impossible(
         self, expression: Expression, columns: Columns, rows: Array, purpose: Purpose
@@ -203,6 +287,8 @@ class Recipe:
         if isinstance(value, Factor) or value.ndim == 1:
             is_outcomes = self.options.kind.response in ("outcomes", "ordered")
             value = as_factor(value) if is_outcomes else value
+            if not isinstance(value, Factor) and value.dtype.kind == "f":
+                value = value.astype(np.float64, copy=False)  # Residuals need the digits.
             rows.y = value.codes if isinstance(value, Factor) else value
             return value if isinstance(value, Factor) else None
         if len(value) != 2 or not self.options.binary:
@@ -219,3 +305,22 @@ class Recipe:
         rows.y = value[0] / np.where(trials == 0, 1, trials)
         rows.weight = trials if rows.weight is None else rows.weight * trials
         return None
+
+
+def _truths(columns: Columns, name: Any) -> Array:
+    """A boolean column as 0, 1 or NaN."""
+    labels = columns.labels(name)
+    if not set(labels.levels) <= {False, True}:
+        raise GlmError(
+            f"The subset {shown(name)} holds {listed(labels.levels, 4)}, and must be True or "
+            "False. Make it with a comparison."
+        )
+    return labels.as_numbers()
+
+
+def _is_logarithm(node: Node) -> bool:
+    if isinstance(node, Call) and node.function == "offset" and node.arguments:
+        node = node.arguments[0]
+    return (
+        isinstance(node, Call) and node.function in ("log", "np.log") and len(node.arguments) == 1
+    )

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pdlogit.arrays import Array, Table
-from pdlogit.errors import GlmError
+from pdlogit.errors import GlmError, InferenceWarning, warn
 from pdlogit.families.family import Family
 from pdlogit.frame.columns import Columns
+from pdlogit.matrix.basis import noise
 from pdlogit.matrix.block import Block
+from pdlogit.matrix.design import Design
+from pdlogit.matrix.rows import Rows
+from pdlogit.messages import counted, listed
 from pdlogit.prediction.rows import by_row, rows_of
 from pdlogit.results.estimate import UNSEEN, Estimate
 from pdlogit.results.result import Result
 
 #: A fitted share of exactly a half must not fall below the threshold by rounding.
 ROUNDING = 1e-12
+_NAMES = {"link": "linear_predictor", "response": "fitted", "rate": "rate"}
 
 
 def linear_predictor(estimate: Estimate, block: Block) -> Array:
@@ -69,14 +76,51 @@ def predict(
     result: Result, columns: Columns, unseen: str | None, kind: str, threshold: float
 ) -> Table:
     estimate, rows = result.estimate, rows_of(result, columns, "predict", unseen)
-    if kind == "link":
-        eta = by_row(result, rows, columns.size, lambda block: linear_predictor(estimate, block))
-        return _named(result, eta, "linear_predictor")
-    mean = by_row(result, rows, columns.size, lambda block: estimate.mean(block))
-    if kind == "response":
-        return _named(result, mean, "fitted")
-    needs_labels(result, "type='class'", threshold)
-    return {"predicted": as_labels(result, classes(mean, threshold))}
+    function = partial(linear_predictor, estimate) if kind == "link" else estimate.mean
+    values = by_row(result, rows, columns.size, function)
+    if not estimate.is_determined:
+        _explain_gaps(result, rows, values)
+    if kind == "class":
+        needs_labels(result, "type='class'", threshold)
+        return {"predicted": as_labels(result, classes(values, threshold))}
+    return _named(result, values, _NAMES[kind])
+
+
+def _explain_gaps(result: Result, rows: Rows, values: Array) -> None:
+    """Name the terms that leave complete rows without a prediction."""
+    lost = np.flatnonzero(np.isnan(rows.used(np.atleast_2d(values))).all(axis=0))
+    if not len(lost):
+        return
+    model, estimate = result.model, result.estimate
+    places = np.unique(
+        result.labels.terms[~np.isfinite(estimate.reported) & result.labels.is_slope]
+    )
+    layout = estimate.predictor.design.layout
+    some = Block(Design(layout), rows.take(lost[:1000]))
+    is_used = some.transpose_matvec(noise(some.size)) != 0
+    involved = [p for p in places if is_used[layout.spans[p]].any()] or list(places)
+    names = [model.terms[p].name(model.variables) for p in involved]
+    names = names or [grouping.name for grouping in model.recipe.formula.groupings]
+    warn(
+        InferenceWarning(
+            f"No prediction for {counted(len(lost), 'complete row')}: the fitted rows do not "
+            f"determine the effect of {listed(names)} there. Remove such terms, or fit with "
+            "penalty='ridge'."
+        )
+    )
+
+
+def per_unit_of_exposure(result: Result) -> Result:
+    """The fit, as it reads rows that each have an exposure of 1."""
+    recipe = result.model.recipe
+    if not recipe.exposures or result.model.response.kind != "number":
+        raise GlmError(
+            "type='rate' is for counts or amounts with an exposure. Fit with exposure=, or use "
+            "type='response'."
+        )
+    return replace(
+        result.without_rows(), model=replace(result.model, recipe=recipe.per_unit_of_exposure())
+    )
 
 
 def of_all_outcomes(

@@ -9,7 +9,6 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import is_missing
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import each_block
 from pdlogit.matrix.rows import Rows
@@ -19,18 +18,14 @@ from pdlogit.results.result import Result
 
 def rows_of(result: Result, columns: Columns, purpose: Purpose, unseen: str | None) -> Rows:
     """`unseen` is None for the fitted frame, whose rows may be at hand."""
-    frame = result.frame
+    frame, options = result.frame, result.model.options
     if unseen is None and frame is not None and frame.data.parts.in_memory:
         rows = frame.data.parts.whole("")
         if rows.size == columns.size and rows.index is None:
             return rows
-    rows = result.model.rows(columns, purpose, unseen)
-    if unseen is None and purpose == "evaluate" and result.model.options.units:
-        lost = np.logical_or.reduce(
-            [is_missing(columns.labels(c)) for c in result.model.options.units]
-        )
-        rows = rows.only(np.flatnonzero(~rows.used(lost)))
-    return rows
+    if unseen is None and purpose == "evaluate" and (options.units or options.has_design):
+        purpose = "fit"  # Rows that those options left out have no residual.
+    return result.model.rows(columns, purpose, unseen)
 
 
 def by_row(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from pdlogit.arrays import Array, Table
 from pdlogit.errors import GlmError
 from pdlogit.frame.columns import Columns
 from pdlogit.matrix.block import Block
+from pdlogit.model.model import Model
 from pdlogit.prediction.means import as_labels
 from pdlogit.prediction.rows import by_row, rows_of
 from pdlogit.results.result import Result
@@ -18,35 +19,45 @@ from pdlogit.results.result import Result
 def simulate(
     result: Result, columns: Columns, unseen: None, count: int, rng: np.random.Generator
 ) -> Table:
-    family, estimate, response = result.family, result.estimate, result.model.response
-    if not family.has_likelihood:
+    family, response = result.family, result.model.response
+    if not family.can_draw:
         raise GlmError(
             f"The {family.name} family has no distribution to draw from. "
             "Fit the binomial, poisson or negative_binomial family."
         )
     rows = rows_of(result, columns, "evaluate", unseen)
-
-    def weight_and_mean(block: Block) -> Array:
-        weight: Any = block.rows.weight if block.rows.trials is None else block.rows.trials
-        is_real = weight is not None and (
-            result.model.options.weight_type != "sampling" or response.kind == "shares"
-        )
-        weight = weight if is_real else np.ones(block.size)
-        scale = result.model.weight_unit if is_real and block.rows.trials is None else 1
-        return np.vstack([weight * scale, estimate.mean(block)])
-
-    weight, *means = by_row(result, rows, columns.size, weight_and_mean)
-    known = np.flatnonzero(~np.isnan(means[0]) & (weight > 0))
-    mean = np.array(means)[:, known] if response.kind == "outcomes" else means[0][known]
-    mean = np.clip(mean, *family.mean_range)
-    scale = weight[known] if rows.trials is not None else 1  # Successes, as the response has them.
-    table = {}
+    weight = by_row(result, rows, columns.size, partial(_weight, result.model))
+    fitted = by_row(result, rows, columns.size, result.estimate.mean)
+    known = np.flatnonzero(~np.isnan(np.atleast_2d(fitted)[0]) & (weight > 0))
+    weight, table = weight[known], {}
+    has_labels = response.kind in ("binary", "outcomes") and family.is_discrete_choice
     for draw in range(count):
-        values = family.draw(rng, mean, weight[known], result.uncertainty.dispersion)
-        values = values if rows.trials is None else np.rint(values * scale)
+        estimate = result.estimate.redrawn(rng)
+        if not draw or estimate is not result.estimate:
+            means = (
+                fitted
+                if estimate is result.estimate
+                else by_row(result, rows, columns.size, estimate.mean)
+            )
+            means = np.clip(means[..., known], *family.mean_range)
+        values = family.draw(rng, means, weight, result.uncertainty.dispersion)
+        if rows.trials is not None:  # Successes, as the response has them.
+            values = np.rint(values * weight)
         if len(known) < columns.size:
             values, found = np.full(columns.size, np.nan), values
             values[known] = found
-        has_labels = response.kind in ("binary", "outcomes") and family.is_discrete_choice
         table[f"sim_{draw + 1}"] = as_labels(result, values) if has_labels else values
     return table
+
+
+def _weight(model: Model, block: Block) -> Array:
+    """The trials or the precision of each row. A survey's weights are neither."""
+    rows = block.rows
+    if rows.trials is not None:
+        return rows.trials
+    is_sampling = model.options.weight_type == "sampling" and model.response.kind != "shares"
+    return (
+        np.ones(block.size)
+        if rows.weight is None or is_sampling
+        else rows.weight * model.weight_unit
+    )

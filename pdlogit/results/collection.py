@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from pdlogit.frame.columns import Columns, Subset
 from pdlogit.frame.factor import merged_levels
 from pdlogit.frame.source import Source, source_of
 from pdlogit.messages import listed, shown
+from pdlogit.model.model import UNSEEN_CHOICES
 from pdlogit.results.groups import Groups
 from pdlogit.results.result import Result
 from pdlogit.validation import choice
@@ -43,7 +44,7 @@ class Collection:
     def only(self, purpose: str) -> Result:
         if self.single is None:
             raise GlmError(
-                f"{purpose} is for one model, not for a fit with by=. Fit one group alone."
+                f"{purpose} is for one model, not for a fit with by=. Pick one with group(key)."
             )
         return self.single
 
@@ -65,7 +66,7 @@ class Collection:
     @cached_property
     def labels(self) -> tuple[Any, ...]:
         """The response's labels over all groups."""
-        return reduce(merged_levels, {r.model.response.labels: None for r in self.fitted.values()})
+        return merged_levels(*{r.model.response.labels: None for r in self.fitted.values()})
 
     def each(self, function: Callable[[Result], Any]) -> dict[int, Any]:
         return self._despite(GlmError, {g: partial(function, r) for g, r in self.fitted.items()})
@@ -92,7 +93,7 @@ class Collection:
         self, function: Callable[[Result, Source | None], Any], data: Any, unseen: str
     ) -> dict[int, Any]:
         """`function` of each result and its rows of `data`. Groups that have none are left out."""
-        choice("unseen", unseen, ("refuse", "missing"))
+        choice("unseen", unseen, UNSEEN_CHOICES)
         if data is None:
             return self.each(lambda result: function(result, None))
         given = self.source(data, "")
@@ -134,14 +135,18 @@ class Collection:
     ) -> Any:
         """`function` gives values for a result's rows, and `finish` shapes those of all rows."""
         names = names if names is None or self.groups is None else [*names, *self.groups.names]
-        this = self if isinstance(source.frame, pd.DataFrame) else self.without_rows()
+        this = self if source.in_memory else self.without_rows()
         return source.transform(partial(this._rows, function, finish, unseen), names)
 
     def without_rows(self) -> Collection:
+        light = self.mapped(Result.without_rows)
+        return replace(light, groups=light.groups and replace(light.groups, source=None))
+
+    def mapped(self, function: Callable[[Result], Result]) -> Collection:
         if self.groups is None:
-            return Collection(self.first.without_rows())
-        outcomes = [o.without_rows() if isinstance(o, Result) else o for o in self.groups.outcomes]
-        return Collection(None, replace(self.groups, outcomes=outcomes, source=None))
+            return Collection(function(self.first))
+        outcomes = [function(o) if isinstance(o, Result) else o for o in self.groups.outcomes]
+        return Collection(groups=replace(self.groups, outcomes=outcomes))
 
     def _rows(self, function: Any, finish: Any, unseen: str | None, columns: Columns) -> Any:
         with np.errstate(all="ignore"):

@@ -11,6 +11,7 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.families.family import Family
+from pdlogit.matrix.basis import noise
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.predictors import Predictor
@@ -19,6 +20,7 @@ from pdlogit.optimize.maximise import Maximum
 from pdlogit.optimize.problem import Likelihood
 
 MAX_PROFILED = 2_000
+FITS_ITSELF = 1e-10  # A leverage this near 1 is 1.
 UNSEEN = 1e-6  # A row that a probe moves by more than this cannot be estimated.
 
 
@@ -72,6 +74,11 @@ class Estimate:
         return len(self.reported) - int(np.count_nonzero(self.aliased))
 
     @cached_property
+    def is_determined(self) -> bool:
+        """Whether every complete row is sure to have a prediction."""
+        return self.alias_probe is None and self.likelihood.limit is None
+
+    @cached_property
     def alias_probe(self) -> Array | None:
         """A change in the solver's coefficients that no fitted row would notice."""
         if (probe := self.likelihood.basis.probe) is None:
@@ -102,6 +109,25 @@ class Estimate:
     def mean(self, block: Block) -> Array:
         """The prediction for any rows."""
         return self.family.mean(self.eta(block))
+
+    def eta_variance(self, block: Block, covariance: Covariance) -> Array:
+        """Of each row's one linear predictor, given a covariance of `coef`."""
+        return covariance.of_rows(self.predictor, block)
+
+    def redrawn(self, rng: np.random.Generator) -> Estimate:
+        """With any random effects drawn afresh, for one simulation."""
+        return self
+
+    def leverage(self, block: Block, eta: Array, inverse: Covariance) -> Array:
+        """w x'(X'WX)^-1 x, for one observation of each fitted row."""
+        weight = self.family.information(block.y, eta)
+        weight = weight if block.rows.weight is None else weight * block.rows.weight
+        return np.asarray(weight * inverse.of_rows(self.predictor, block))
+
+    def arbitrary_eta(self, block: Block) -> Array:
+        """X b for a random b, which stands for every linear predictor that the model can make."""
+        basis = self.likelihood.basis
+        return block.matvec(noise(basis.design.size) / basis.column_scale * ~basis.pinned)
 
     def reported_as_combinations(self) -> Array:
         """Each reported coefficient as a linear combination of the solver's, to hold it fixed."""

@@ -47,7 +47,9 @@ class Groups:
         codes, keys = combinations([columns.labels(name) for name in self.names], columns.size)
         known = {self.key(group): group for group in range(len(self.outcomes))}
         found = list(zip(*([key.levels[code] for code in key.codes.tolist()] for key in keys)))
-        if unseen == "refuse" and (strange := [key for key in found if key not in known]):
+        if unseen in ("refuse", "average") and (
+            strange := [key for key in found if key not in known]
+        ):
             raise GlmError(
                 f"{listed(self.names)} has groups that the fit never saw: "
                 f"{listed([key if len(key) > 1 else key[0] for key in strange])}. Correct them, or "

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from pdlogit.arrays import Array
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.layout import Layout
+from pdlogit.model.validity import is_fractional
 from pdlogit.results.result import Result, remembered
 
 
@@ -27,10 +29,19 @@ def log_likelihood(result: Result) -> float:
     data, empty = result.model_frame("The likelihood").data, _no_columns(result)
     sizes = result.nobs, data.total(empty, lambda block: block.total(np.ones(block.size)))
 
+    is_rate = False
+    if result.model.response.kind == "number" and not family.estimates_dispersion:
+        fractional_rates, fractional_counts = data.total(empty, _fractional)
+        if fractional_rates and fractional_counts:  # Amounts have no Poisson likelihood.
+            return np.nan
+        is_rate = bool(fractional_rates)
+
     def saturated(block: Block) -> Any:
         rows = block.rows
         weight = np.ones(block.size) if rows.weight is None else rows.weight
-        terms = family.saturated(block.y, weight, rows.trials, deviance, sizes)
+        # A rate weighted by its exposure has the likelihood of the count.
+        y, weight = (block.y * weight, np.ones(block.size)) if is_rate else (block.y, weight)
+        terms = family.saturated(y, weight, rows.trials, deviance, sizes)
         return terms.sum() if rows.count is None else terms @ rows.count
 
     if not (dispersion := family.likelihood_dispersion(deviance, sizes)):
@@ -53,3 +64,8 @@ def constant_deviance(result: Result) -> float:
         return block.total(family.evaluate(block.y, np.add.outer(eta, offset), False)[0])
 
     return 2 * float(data.total(empty, loss, np.size(eta)))
+
+
+def _fractional(block: Block) -> Array:
+    counts = block.y if block.rows.weight is None else block.y * block.rows.weight
+    return np.array([is_fractional(block.y).sum(), is_fractional(counts).sum()])

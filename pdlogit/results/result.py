@@ -14,36 +14,17 @@ from pdlogit.errors import GlmError
 from pdlogit.frame.source import Source
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
+from pdlogit.messages import listed
 from pdlogit.model.model import Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.optimize.problem import Problem
 from pdlogit.optimize.separation import Separation
 from pdlogit.results.estimate import Estimate
 from pdlogit.results.labels import Labels
+from pdlogit.results.uncertainty import Uncertainty
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-@dataclass(frozen=True, eq=False)
-class Uncertainty:
-    """Both matrices are of the solver's coefficients."""
-
-    covariance: Covariance
-    inverse: Covariance  # Of the information, whichever covariance was chosen.
-    dispersion: float = 1.0
-    df: float = np.inf  # Of the t distribution, which at infinity is the normal.
-    clusters: int | None = None
-
-    @classmethod
-    def unknown(cls, size: int, dispersion: float = 1.0) -> Uncertainty:
-        """For estimates that have no standard errors."""
-        nothing = Covariance(np.full((size, 1), np.nan))
-        return cls(nothing, nothing, dispersion)
-
-    def std_errors(self, variances: Callable[[Covariance], Array]) -> Array:
-        """The delta method. `variances` gives diag(J V J') for a covariance V."""
-        return np.asarray(np.sqrt(np.maximum(variances(self.covariance), 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +58,23 @@ class Result:
             lambda v: self.estimate.reported_covariance(v).variances()
         )
         return np.where(np.isfinite(self.estimate.reported), errors, np.nan)
+
+    @property
+    def cautions(self) -> list[str]:
+        """Why some errors are NaN, and why the others may mislead."""
+        uncertainty, found = self.uncertainty, list(self.uncertainty.doubts)
+        if uncertainty.unsupported is not None:
+            lost = np.isnan(self.std_errors) & np.isfinite(self.estimate.reported)
+            if lost.any():
+                unit = "row" if uncertainty.clusters is None else "cluster"
+                names = listed(np.array(self.labels.names, object)[lost])
+                found.insert(
+                    0,
+                    f"The estimate of {names} rests on a single {unit}, which leaves a robust "
+                    f"error nothing to measure, so the error is NaN. "
+                    f"Pool levels that have one {unit}.",
+                )
+        return found
 
     @cached_property
     def labels(self) -> Labels:

@@ -159,7 +159,7 @@ def test_call_gives_a_sound_table_or_a_reason(family, complication, call, capsys
         assert set(COLUMNS[call].split()) <= set(result.columns)
         assert all(re.fullmatch("[a-z][a-z0-9_]*", name) for name in result.columns)
         assert "outcome" not in result or call == "cross_check" or result.columns[0] == "outcome"
-    assert_sound(pd.DataFrame(result), finite=regular)
+    assert_sound(pd.DataFrame(result), finite=regular and call != "goodness_of_fit")
     assert capsys.readouterr() == ("", "")
 
 
@@ -169,7 +169,9 @@ def test_fit_describes_itself_and_survives_pickling(family, complication):
     if fit is None:
         pytest.skip("a multinomial fit refuses an offset")
     assert stat(fit, "separated") == (complication == "separation")
-    assert (stat(fit, "nobs"), stat(fit, "n_dropped")) == (199, 1)
+    are_counts = complication == "weights" and RESPONSES[family] == "o"
+    nobs = frame.w[frame.x.notna().to_numpy()].sum() if are_counts else 199
+    assert (stat(fit, "nobs"), stat(fit, "n_dropped")) == (nobs, 1)
     assert "g[T.b]" in repr(fit)
     copy = pickle.loads(pickle.dumps(fit))
     assert str(copy.summary()) == str(fit.summary())

@@ -15,7 +15,7 @@ def test_wald_against_zero_squares_the_tidy_statistic(df, family):
     fit = fit_family(df, family)
     row = fit.tidy().query("term == 'g[T.b]'").iloc[-1]
     test = fit.wald(("high:" if family == "multinomial" else "") + "g[T.b] = 0").iloc[0]
-    expected = [row.estimate, row.std_error, row.statistic**2, 1, chi2.sf(row.statistic**2, 1)]
+    expected = [row.estimate, row.std_error, row.statistic**2, 1, row.p_value]
     assert_close(test[["estimate", "std_error", "statistic", "df", "p_value"]], expected)
 
 
@@ -73,7 +73,8 @@ def test_likelihood_methods_are_refused_under_a_robust_covariance(df, options):
 def test_clusters_are_counted_among_the_fitted_rows(df):
     df = df.assign(x=df.x.mask(df.site > 12), site=df.site.mask(df.site == 1))
     assert stat(df.glm.logit("y ~ x", cluster="site"), "n_clusters") == 11
-    assert stat(df.glm.logit("y ~ x", cluster=["site", "wave"]), "n_clusters") == 6
+    with pytest.warns(pdlogit.InferenceWarning, match="only 6 clusters"):
+        assert stat(df.glm.logit("y ~ x", cluster=["site", "wave"]), "n_clusters") == 6
 
 
 @pytest.mark.parametrize(

@@ -117,6 +117,10 @@ solve_interval <- function(drop, estimate, se, cut) {
 
 effects <- function(table, term) table[table$term == term, c("estimate", "std.error")]
 test_row <- function(statistic, df) c(statistic, df, pchisq(statistic, df, lower.tail = FALSE))
+hypothesis_row <- function(m, ...) {
+  row <- car::linearHypothesis(m, ..., test = test_of(m))[2, ]
+  c(row[[test_of(m)]], row$Df, row[[ncol(row)]])
+}
 
 results <- list(
   tidy = function(m) wald_table(coef(m), vcov(m), freedom(m)),
@@ -170,17 +174,19 @@ results <- list(
   },
   wald_single = function(m) {
     contrast <- (names(coef(m)) == "x") - 2 * (names(coef(m)) == "z")
-    test_row(car::linearHypothesis(m, contrast, 1, test = "Chisq")$Chisq[2], 1)
+    hypothesis_row(m, contrast, 1)
   },
   wald_joint = function(m) {
-    test_row(car::linearHypothesis(m, c("gb = gc", "x = 0.5"), test = "Chisq")$Chisq[2], 2)
+    hypothesis_row(m, c("gb = gc", "x = 0.5"))
   },
   lr_against_x = function(m) {
     small <- exact(update(formula(m), . ~ x), family(m))
     test_row(small$deviance - m$deviance, small$df.residual - m$df.residual)
   },
   vif = function(m) car::vif(m)[, c("Df", "GVIF")],
-  effect_of_x = function(m) effects(avg_slopes(m, variables = "x", wts = weights(m)), "x"),
+  effect_of_x = function(m) {
+    effects(avg_slopes(m, newdata = d, variables = "x", wts = weights(m)), "x")
+  },
   effect_of_g = function(m) effects(avg_comparisons(m, variables = "g", wts = weights(m)), "g"),
   ratio_of_g = function(m) {
     effects(avg_comparisons(m, variables = "g", comparison = "ratioavg"), "g")
@@ -336,7 +342,8 @@ for (model in list(
   }
   for (way in names(clusterings)) {
     record(paste(name, way), model[[1]], c(model[-1], list(cluster = clusterings[[way]])),
-           list(tidy = clustered(m, coef(m), clusterings[[way]])))
+           list(tidy = clustered(m, coef(m), clusterings[[way]])),
+           if (way != "one-way") "InferenceWarning")
   }
 }
 m <- fit_glm("y ~ x + g", "quasibinomial", weights = "t")
@@ -430,7 +437,8 @@ outcomes <- function(name, formula, options, rough, probabilities, w, extra = NU
   )))
   if (is.null(options$weights)) for (way in c("one-way", "two-way")) {
     record(paste(name, way), formula, c(options, list(cluster = clusterings[[way]])),
-           list(tidy = clustered(m, m$b, clusterings[[way]])))
+           list(tidy = clustered(m, m$b, clusterings[[way]])),
+           if (way != "one-way") "InferenceWarning")
   }
 }
 

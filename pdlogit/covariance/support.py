@@ -1,0 +1,79 @@
+"""Directions in the coefficients that one unit, a row or a cluster, fits on its own.
+
+The scores add up to zero along any direction v. If X v is zero outside one unit, that unit's score
+is zero too, and a sandwich finds no variance there, however uncertain the estimate is.
+
+To find such directions, each unit gets an arbitrary mark r. Under the weights w (X v)^2 the marks
+have no variance just when v moves one unit alone, and v is then an eigenvector of X'W R X
+against X'W X.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdlogit.arrays import Array
+from pdlogit.matrix.arrow import Arrow, Cholesky
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.covariance import Covariance
+from pdlogit.matrix.rows import Rows
+
+_NO_VARIANCE = 1e-11  # Of marks between 0 and 1. Rounding leaves 1e-15, and two units far more.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, which scatters any keys.
+
+
+class Moments(NamedTuple):
+    """X'W X, with the marks to the power of 0, 1 and 2 in W."""
+
+    zeroth: Arrow
+    first: Arrow
+    second: Arrow
+
+
+def marked_by_unit(rows: Rows, keys: Array) -> Rows:
+    """The rows with two further columns: the mean and the mean square of their marks."""
+    marks = keys.astype(np.uint64) * _MIXER / 2.0**64
+    return rows.with_columns([marks, marks**2])
+
+
+def marked_by_row(rows: Rows) -> Rows:
+    """A row that stands for several is several units, whose marks vary."""
+    marks = np.random.default_rng(rows.size).random(rows.size)
+    several = 0 if rows.count is None else rows.used(rows.count) > 1
+    return rows.with_columns([marks, marks**2 + several])
+
+
+def powers(block: Block) -> list[Any]:
+    return [1.0, *block.rows.columns[-2:]]
+
+
+def within_one_unit(first: Array, second: Array) -> Array:
+    """Such directions as columns, in coordinates where the zeroth moment is the identity."""
+    means, vectors = np.linalg.eigh(first)
+    variances = (vectors * (second @ vectors)).sum(axis=0) - means**2
+    return np.asarray(vectors[:, variances < _NO_VARIANCE])
+
+
+def of_arrows(moments: Moments, pinned: Array, inverse: Covariance) -> Covariance | None:
+    """The inverse information within the span of all such directions."""
+    zeroth, first, second = moments
+    spaces, local = [inverse.factor], None
+    if zeroth.blocks is not None:
+        size, mean, square = (arrow.blocks.trace(axis1=1, axis2=2) for arrow in moments)
+        is_nested = square / size - (mean / size) ** 2 < _NO_VARIANCE
+        pinned = pinned.copy()
+        pinned[zeroth.local[~is_nested]] = True
+        # `inverse.factor` has the other columns as residuals on every level, and so spread over
+        # all of a level's units. Here they are residuals on the nested levels alone.
+        nested = Covariance.inverse_of(Cholesky(zeroth, pinned))
+        spaces, local = [*spaces, nested.factor], nested.local if is_nested.any() else None
+    found = np.hstack(
+        [f @ within_one_unit(f.T @ first.matvec(f), f.T @ second.matvec(f)) for f in spaces]
+    )
+    if not found.size and local is None:
+        return None
+    sizes, axes = np.linalg.eigh(found.T @ zeroth.matvec(found))
+    distinct = sizes > 1e-8  # Both spaces may have found the same direction.
+    return Covariance(found @ (axes[:, distinct] / np.sqrt(sizes[distinct])), None, local)

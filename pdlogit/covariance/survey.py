@@ -1,0 +1,136 @@
+"""Design-based errors for a stratified sample of units, by Taylor linearisation (Binder, 1983).
+
+With n units drawn from N in a stratum, and z the total score of a unit, the meat is the sum over
+the strata of c (sum of z z' - T T' / n), where T is the sum of z and c = (1 - n / N) n / (n - 1).
+A unit with no fitted row has z = 0 and still counts in n.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdlogit.arrays import Array
+from pdlogit.covariance import support
+from pdlogit.covariance.kind import CovarianceKind
+from pdlogit.covariance.sandwich import few_clusters, sandwich, unsupported
+from pdlogit.covariance.scores import Scores
+from pdlogit.covariance.units import Reweighting, Units
+from pdlogit.errors import GlmError
+from pdlogit.frame.columns import Columns
+from pdlogit.frame.factor import Factor
+from pdlogit.frame.tally import Tally
+from pdlogit.matrix.data import Data
+from pdlogit.messages import counted, listed, shown
+from pdlogit.model.model import Model
+from pdlogit.model.prepare import ModelFrame
+from pdlogit.results.uncertainty import Uncertainty
+
+
+class Survey(CovarianceKind):
+    def uncertainty(
+        self, model: Model, frame: ModelFrame, scores: Scores, plain: Uncertainty
+    ) -> Uncertainty:
+        options, strata = model.options, _strata(model, frame)
+        sizes, names = strata.sizes, () if options.strata is None else (options.strata,)
+        factors = np.where(sizes > 1, (1 - sizes / strata.populations) * sizes / (sizes - 1), 0)
+
+        def by_stratum(values: Array) -> Reweighting:
+            return partial(_by_stratum, options.strata, strata.labels, np.sqrt(values))
+
+        units = Units(model, frame, names + options.cluster)
+        if options.cluster:
+            meat, marked = units.meat(scores, by_stratum(factors))[1], units.marked
+        else:
+            rows = Data(units.parts(by_stratum(factors)).map(itemgetter(0)), frame.data.size)
+            meat = scores.meat(rows, 0.0)
+            marked = partial(Data, frame.data.parts.map(support.marked_by_row), frame.data.size)
+        covariance = sandwich(scores.inverse, meat)
+        if names:  # Otherwise T is the whole score, which is zero.
+            between = Units(model, frame, names).meat(scores, by_stratum(factors / sizes))[1]
+            covariance = covariance.plus(sandwich(scores.inverse, between).negated())
+        count, used = int(sizes[strata.is_used].sum()), int(strata.is_used.sum())
+        design = f"{counted(count, 'unit')} in {used:,} strat{'um' if used == 1 else 'a'}"
+        return replace(
+            plain,
+            covariance=covariance,
+            df=count - used,
+            clusters=count if options.cluster else None,
+            description=f"survey design of {design}" + ", with fpc" * (options.fpc is not None),
+            doubts=few_clusters(count - used + 1, "independent unit"),
+            unsupported=unsupported(scores, meat, plain.dispersion, marked),
+        )
+
+
+class _Strata(NamedTuple):
+    labels: tuple[Any, ...]
+    sizes: Array  # Units in the sample, whether or not they have fitted rows.
+    populations: Array
+    is_used: Array  # Whether it has a fitted row. The others add nothing, not even df.
+
+
+def _stratum(name: Any, columns: Columns) -> Factor:
+    return (
+        Factor(np.zeros(columns.size, np.int8), ("all",)) if name is None else columns.labels(name)
+    )
+
+
+def _by_stratum(name: Any, labels: tuple[Any, ...], values: Array, columns: Columns) -> Array:
+    return _stratum(name, columns).recoded(labels).lookup(values, 0.0)
+
+
+def _census(model: Model, columns: Columns) -> tuple[Tally, Tally | None]:
+    """Rows and fitted rows by stratum and cluster, and the populations that each stratum states."""
+    options = model.options
+    stratum, rows = _stratum(options.strata, columns), model.rows(columns, "fit", None)
+    fitted = np.zeros(columns.size)
+    fitted[slice(None) if rows.index is None else rows.index] = 1
+    units = Tally.of([stratum, *map(columns.labels, options.cluster)], [None, fitted], columns.size)
+    if options.fpc is None:
+        return units, None
+    return units, Tally.of([stratum, columns.labels(options.fpc)], [None], columns.size)
+
+
+def _strata(model: Model, frame: ModelFrame) -> _Strata:
+    options = model.options
+    units, stated = frame.source.parts(model.recipe.columns("fit")).reduce(partial(_census, model))
+    stratum = units.factors[0].recoded(units.factors[0].used())
+    sizes = np.bincount(stratum.codes, None if options.cluster else units.sums[0]).astype(float)
+    is_used = np.bincount(stratum.codes, units.sums[1]) > 0
+    populations = np.full(len(sizes), np.inf)
+
+    def refuse(bad: Array, cause: str, remedy: str) -> None:
+        if (bad := bad & is_used).any():
+            names = listed([stratum.levels[code] for code in np.flatnonzero(bad)])
+            where = (
+                "The sample"
+                if options.strata is None
+                else f"In {shown(options.strata)}, stratum {names}"
+            )
+            raise GlmError(f"{where} {cause}. {remedy}.")
+
+    if stated is not None:
+        codes, fpc = stated.factors[0].recoded(stratum.levels).codes, stated.factors[1]
+        name, remedy = (
+            shown(options.fpc),
+            "Give each row the number of units in its stratum's population",
+        )
+        if not all(isinstance(level, Real) for level in fpc.levels):
+            raise GlmError(f"The fpc {name} is not a number. {remedy}.")
+        codes, values = codes[codes >= 0], fpc.as_numbers()[codes >= 0]
+        refuse(
+            np.bincount(codes, minlength=len(sizes)) != 1, f"has not one value of {name}", remedy
+        )
+        populations[codes] = values
+        refuse(populations < sizes, f"has more units than {name} says there are", remedy)
+    refuse(
+        (sizes == 1) & (populations != 1),
+        "has a single sampling unit, which shows no variance",
+        "Merge it with a similar stratum, or give it an fpc of 1 if it was sure to be drawn",
+    )
+    return _Strata(stratum.levels, sizes, populations, is_used)

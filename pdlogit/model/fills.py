@@ -1,0 +1,133 @@
+"""What `missing="fill"` learns, and how it fills the gaps of any rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdlogit.arrays import Array
+from pdlogit.formula.evaluate import Scope
+from pdlogit.formula.expression import AS_LABELS, Call, Expression, Name, walk
+from pdlogit.frame.columns import Columns
+from pdlogit.frame.factor import Factor, Values, is_clean, is_missing
+from pdlogit.frame.reading import as_factor
+from pdlogit.runtime.parts import Parts
+from pdlogit.runtime.ranks import quantiles
+
+#: The level that a factor's gaps become.
+MISSING = "(missing)"
+_LABELLING = ("c", "lump", "interaction", "Treatment", "contr.treatment")
+_SEE_GAPS = ("is_na", "fill")  # Functions that deal with gaps themselves.
+
+
+@dataclass(frozen=True)
+class Fills:
+    medians: dict[Any, float] = field(default_factory=dict)  # Of each column used as numbers.
+    flagged: tuple[Any, ...] = ()  # Those whose gaps get an indicator.
+
+    @property
+    def indicators(self) -> list[Expression]:
+        return [Expression(Call("is_na", (Name(name),)), f"is_na({name})") for name in self.flagged]
+
+    def evaluate(self, scope: Scope, expression: Expression, columns: Columns) -> Values:
+        """Numbers are filled on the way in, so `log(x)` sees the median. Labels on the way out."""
+        filled: dict[Any, Values] = {}
+        for name in _numeric_uses(scope, expression):
+            if name in self.medians and not is_clean(values := columns[name]):
+                if isinstance(values, Factor) and (values.is_logical or not values.levels):
+                    values = values.as_numbers()
+                if not isinstance(values, Factor):
+                    filled[name] = np.where(np.isnan(values), self.medians[name], values)
+        values = scope.evaluate(expression, columns.changed(filled) if filled else columns)
+        if is_clean(values) or (
+            isinstance(expression.tree, Name) and expression.tree.name in self.medians
+        ):
+            return values
+        if isinstance(expression.tree, Name):  # With no value at all, labels arrive as numbers.
+            values = as_factor(values)
+        if not isinstance(values, Factor):
+            return values
+        sources = [
+            is_missing(columns[name]) for name in scope.columns(expression) if name not in filled
+        ]
+        return _with_missing_level(values, np.any(sources, axis=0))
+
+
+def _with_missing_level(factor: Factor, gaps: Any) -> Factor:
+    levels = factor.levels if MISSING in factor.levels else (*factor.levels, MISSING)
+    codes = np.where(gaps & (factor.codes < 0), np.intp(levels.index(MISSING)), factor.codes)
+    return replace(factor, codes=codes, levels=levels)
+
+
+def _numeric_uses(scope: Scope, expression: Expression) -> list[Any]:
+    """The columns that the expression does not take as labels, and whose gaps it does not mend."""
+    calls = [node.function for node in walk(expression.tree) if isinstance(node, Call)]
+    is_labels = bool(calls) and all(call in AS_LABELS or call in _LABELLING for call in calls)
+    return (
+        [] if is_labels or any(call in _SEE_GAPS for call in calls) else scope.columns(expression)
+    )
+
+
+class _Gaps(NamedTuple):
+    """Of one column, in the rows that will be fitted."""
+
+    numbers: int
+    gaps: int
+    pattern: float  # The same for columns whose gaps are in the same rows.
+
+
+def learn_fills(
+    scope: Scope,
+    expressions: list[Expression],
+    parts: Parts[Columns],
+    repeats: Callable[[Columns], Array | None],
+    usable: Callable[[Columns], Array],
+    flag_twins: bool,
+) -> Fills:
+    """Unless `flag_twins`, gaps in the same rows share one indicator, as a second is aliased."""
+    computed = {
+        name
+        for e in expressions
+        if not isinstance(e.tree, Name)
+        for name in _numeric_uses(scope, e)
+    }
+    wanted = dict.fromkeys(name for e in expressions for name in _numeric_uses(scope, e))
+    names = list(dict.fromkeys(name for e in expressions for name in scope.columns(e)))
+
+    def numbers(name: Any, columns: Columns) -> Array | None:
+        if not isinstance(values := columns[name], Factor):
+            return values if name in wanted else None
+        return values.as_numbers() if values.is_logical and name in computed else None
+
+    def survey(columns: Columns) -> Array:
+        rows, found = usable(columns), []
+        marks = np.random.default_rng(0).random(columns.size) * rows
+        for name in names:
+            x, gaps = numbers(name, columns), is_missing(columns[name])
+            present = 0 if x is None else np.count_nonzero(np.isfinite(x))
+            found.append(_Gaps(int(present), int((gaps & rows).sum()), float(marks @ gaps)))
+        return np.array(found).reshape(-1, len(_Gaps._fields))
+
+    def counted_values(name: Any, columns: Columns) -> tuple[Array, Array | None]:
+        x, times = numbers(name, columns), repeats(columns)
+        x = np.full(columns.size, np.nan) if x is None else x
+        kept = np.isfinite(x) if times is None else np.isfinite(x) & (times > 0)
+        return x[kept].astype(np.float64), None if times is None else times[kept]
+
+    surveyed = dict(zip(names, map(_Gaps._make, parts.reduce(survey))))
+    medians = {
+        name: float(quantiles(parts.map(partial(counted_values, name)), [0.5])[0])
+        for name, found in surveyed.items()
+        if found.numbers
+    }
+    flagged, seen = [], {found.pattern for name, found in surveyed.items() if name not in medians}
+    for name in medians:
+        if surveyed[name].gaps and (flag_twins or surveyed[name].pattern not in seen):
+            flagged.append(name)
+            seen.add(surveyed[name].pattern)
+    written = Fills(medians, tuple(flagged)).indicators  # The formula may have some already.
+    return Fills(medians, tuple(n for n, e in zip(flagged, written) if e not in expressions))
