@@ -98,9 +98,12 @@ def test_float32_is_compared_and_differentiated_like_float64(df):
     assert_close(*(fit.marginal_effects().estimate for fit in fits))
 
 
-def test_alphabetical_outcomes_are_doubted(df):
-    with pytest.warns(LabelWarning, match="alphabet"):
-        df.astype({"o": str}).glm.as_factors().glm.ordinal("o ~ x")
+@pytest.mark.parametrize("labels", [["Never", "1-3 a week", "Daily"], ["b", "b", "a"]])
+def test_outcomes_that_are_only_sorted_are_refused(df, labels):
+    df["o"] = df.o.astype(str).map(dict(zip(["low", "mid", "high"], labels))).astype("category")
+    with pytest.raises(GlmError, match="as_ordered"):
+        df.glm.ordinal("o ~ x")
+    assert df.assign(o=df.o.cat.as_ordered()).glm.ordinal("o ~ x").coef.notna().all()
 
 
 @pytest.mark.parametrize("day", ["'1970-01-03'", "moment", "nanoseconds"])

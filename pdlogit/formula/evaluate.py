@@ -15,6 +15,7 @@ import pandas as pd
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
+from pdlogit.formula.contrasts import CONTRASTS
 from pdlogit.formula.expression import (
     AS_LABELS,
     GROUPS,
@@ -25,15 +26,25 @@ from pdlogit.formula.expression import (
     Node,
     walk,
 )
-from pdlogit.formula.functions import CONTRASTS, FUNCTIONS
-from pdlogit.formula.learners import LEARNERS, Pool
+from pdlogit.formula.functions import FUNCTIONS
+from pdlogit.formula.learners import LEARNERS
 from pdlogit.formula.operators import OPERATORS, numbers
+from pdlogit.formula.pool import Pool, Sample
 from pdlogit.formula.types import COMPARISONS, Types
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Factor, Values
-from pdlogit.frame.reading import read
+from pdlogit.frame.reading import as_factor, read
 from pdlogit.messages import shown, suggestion
 from pdlogit.runtime.parts import Parts
+
+#: What other packages call a function that formulas have.
+_KNOWN_AS = {
+    **{"ln": "log", "ceil": "ceiling", "standardize": "scale", "std": "sd", "s": "ns", "cr": "ns"},
+    **{"rcs": "ns", "where": "ifelse", "if_else": "ifelse", "minimum": "pmin", "maximum": "pmax"},
+    **{"fillna": "fill", "coalesce": "fill", "isna": "is_na", "isnull": "is_na", "ntile": "qcut"},
+    **{"ordered": "factor", "fct_lump": "lump", "Sum": "contr.sum", "Poly": "contr.poly"},
+    **{"Helmert": "contr.helmert", "Diff": "contr.diff"},
+}
 
 
 @dataclass(frozen=True)
@@ -60,11 +71,7 @@ class Scope:
                 if context and callable(context.get(name)):
                     scope.functions[name] = context[name]
                 elif name not in FUNCTIONS and name not in LEARNERS and name not in OPERATORS:
-                    raise GlmError(
-                        f"{shown(name)} is not a formula function. "
-                        f"{suggestion(name, [*filter(GROUPS.__ne__, FUNCTIONS), *LEARNERS])} "
-                        f"A function of your own goes in context={{{shown(name)}: ...}}."
-                    )
+                    raise _no_function(name, columns)
         return scope
 
     def columns(self, expression: Expression) -> list[Any]:
@@ -88,19 +95,17 @@ class Scope:
     ) -> None:
         """Let each call learn from its argument, in which a row stands `counts` times."""
 
-        def argument(node: Node, columns: Columns) -> tuple[Array, Array | None]:
-            x, times = numbers(self.value(node, columns)), counts(columns)
-            if x.shape != (columns.size,):
-                raise GlmError("the first argument must be one column of numbers")
-            usable = np.isfinite(x) if times is None else np.isfinite(x) & (times > 0)
-            return x[usable], None if times is None or (times[usable] == 1).all() else times[usable]
+        def sample(call: Call, columns: Columns) -> Sample:
+            return Sample(self._data(call, columns), counts(columns))
 
         def learn(call: Call) -> Any:
+            learner = LEARNERS[call.function]
+            rest = () if learner.takes_several else call.arguments[1:]
+            options, keywords = self._arguments(call._replace(arguments=rest), None)
+            pool = Pool(parts.map(partial(sample, call)))
             if not call.arguments:
-                raise GlmError("the first argument must be one column of numbers")
-            options, keywords = self._arguments(call._replace(arguments=call.arguments[1:]), None)
-            pool = Pool(parts.map(partial(argument, call.arguments[0])))
-            return _call(call.function, LEARNERS[call.function].learn, [pool, *options], keywords)
+                raise GlmError("the first argument must be one column")
+            return _call(call.function, learner.learn, [pool, *options], keywords)
 
         for call in self.learners(expression):
             if call not in self.learned:
@@ -133,32 +138,63 @@ class Scope:
             if columns is None:
                 raise GlmError(f"an option must be a constant, not the column {shown(node.name)}")
             return columns[node.name]
-        if node in self.learned:
-            learner = LEARNERS[node.function]
-            if learner.apply is None:
-                return self.learned[node]
-            return learner.apply(
-                numbers(self.value(node.arguments[0], columns)), self.learned[node]
-            )
-        arguments, keywords = self._arguments(node, columns)
         if node.function in self.functions:
-            return _call_users(self.functions[node.function], arguments, keywords)
-        first = node.arguments[0] if node.function in AS_LABELS and node.arguments else None
-        if columns is not None and isinstance(first, Name) and first.name not in self.constants:
-            arguments[0] = columns.labels(first.name)  # Dates stay dates, and are not days.
-        if columns is not None and node.function == GROUPS:
-            sides = zip(node.arguments, arguments)
-            arguments = [columns.labels(n.name) if isinstance(n, Name) else v for n, v in sides]
+            return _call_users(self.functions[node.function], *self._arguments(node, columns))
+        if node.function in LEARNERS:
+            apply, learned = LEARNERS[node.function].apply, self.learned[node]
+            return learned if apply is None else apply(*self._data(node, columns), learned)
+        if node.function == GROUPS:
+            return FUNCTIONS[GROUPS](*(self._labels(side, columns) for side in node.arguments))
+        arguments, keywords = self._arguments(node, columns)
+        if node.function in AS_LABELS and node.arguments and isinstance(node.arguments[0], Name):
+            arguments[0] = self._labels(node.arguments[0], columns)
         if node.function in COMPARISONS:
             arguments = self.types.comparable(node, arguments)
         function = OPERATORS.get(node.function) or FUNCTIONS[node.function]
         return _call(node.function, function, arguments, keywords)
+
+    def _labels(self, node: Node, columns: Columns | None) -> Factor:
+        if columns is not None and isinstance(node, Name) and node.name not in self.constants:
+            return columns.labels(node.name)  # Dates stay dates, and are not days.
+        return as_factor(_one_column(self.value(node, columns)))
+
+    def _data(self, call: Call, columns: Columns | None) -> list[Any]:
+        """What a learner learns from, or is applied to."""
+        learner = LEARNERS[call.function]
+        nodes = call.arguments if learner.takes_several else call.arguments[:1]
+        if learner.reads == "labels":
+            return [self._labels(node, columns) for node in nodes]
+        values = [_one_column(self.value(node, columns)) for node in nodes]
+        return values if learner.reads == "values" else list(map(numbers, values))
 
     def _arguments(self, call: Call, columns: Columns | None) -> tuple[list[Any], dict[str, Any]]:
         return (
             [self.value(node, columns) for node in call.arguments],
             {name.replace(".", "_"): self.value(node, columns) for name, node in call.keywords},
         )
+
+
+def _one_column(value: Any) -> Any:
+    array = value.codes if isinstance(value, Factor) else value
+    if not isinstance(array, np.ndarray) or array.ndim != 1:
+        raise GlmError("one column is needed")
+    return value
+
+
+def _no_function(name: str, columns: Collection[Any]) -> GlmError:
+    from difflib import get_close_matches
+
+    known = [known for known in (*FUNCTIONS, *LEARNERS) if known != GROUPS]
+    bare = name.rpartition(".")[2] if name.startswith(("np.", "pd.", "math.")) else name
+    # A loose match would offer another function altogether, as sd for sin.
+    near = [_KNOWN_AS[bare]] if bare in _KNOWN_AS else get_close_matches(bare[:50], known, 1, 0.78)
+    hint = f"Did you mean {shown(near[0])}? " if near else ""
+    if name in columns:
+        hint = "It is a column: is an operator missing before the bracket? "
+    return GlmError(
+        f"{shown(name)} is not a formula function. {hint}Compute the column with assign(), or "
+        f"pass a function of your own in context={{{shown(name)}: ...}}."
+    )
 
 
 def _naming(expression: Expression, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -4,25 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-from formulaic.transforms import contrasts as codings
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
+from pdlogit.formula.contrasts import CONTRASTS, Coding, Treatment
 from pdlogit.formula.expression import GROUPS
-from pdlogit.formula.operators import numbers
-from pdlogit.frame.factor import Factor, is_missing
+from pdlogit.formula.operators import numbers, whole
+from pdlogit.frame.factor import Factor, code_type, dictionary_order, is_missing
 from pdlogit.frame.reading import as_factor
 from pdlogit.frame.tally import combinations
 from pdlogit.messages import listed, shown
-
-CONTRASTS: dict[str, Callable[..., Any]] = {
-    f"contr.{name}": getattr(codings.ContrastsRegistry, name)
-    for name in ("treatment", "sum", "helmert", "poly", "SAS", "diff")
-}
 
 
 def _factor(x: Any, contrasts: Any = None, *, ref: Any = None, levels: Any = None) -> Factor:
@@ -32,18 +27,17 @@ def _factor(x: Any, contrasts: Any = None, *, ref: Any = None, levels: Any = Non
     if isinstance(contrasts, list) and levels is None:  # R's factor(x, c(...)).
         contrasts, levels = None, contrasts
     if levels is not None:
-        levels = [_label(level) for level in levels]
+        levels = [label_of(level) for level in levels]
         if len(set(levels)) < len(levels):
             raise GlmError(f"the levels {listed(levels)} repeat. List each once")
         factor = replace(factor.recoded(levels), origin="declared", is_ordered=True)
-    if contrasts is not None and not isinstance(contrasts, codings.Contrasts):
+    if not isinstance(contrasts, Coding | Treatment | None):
         raise GlmError(
             f"{shown(contrasts)} is no contrast. Use ref=, or one of {listed(CONTRASTS)}"
         )
-    if contrasts is not None and type(contrasts) is codings.TreatmentContrasts:
-        ref = contrasts.base if isinstance(contrasts.base, str | float | bool) else ref
-        contrasts = None
-    if not isinstance(ref := _label(ref), str | int | float | None):
+    if isinstance(contrasts, Treatment):
+        ref, contrasts = ref if contrasts.reference is None else contrasts.reference, None
+    if not isinstance(ref := label_of(ref), str | int | float | None):
         raise GlmError("ref is one level. Put it in quotes if it is text")
     return replace(
         factor,
@@ -59,11 +53,12 @@ def _groups(*values: Any) -> Factor:
     if len(factors) == 1:
         return factors[0]
     codes, keys = combinations(factors, len(factors[0].codes))
-    labels = ([key.levels[code] for code in key.codes.tolist()] for key in keys)
-    return Factor(codes, tuple(zip(*labels)))
+    labels = (map(key.levels.__getitem__, key.codes.tolist()) for key in keys)
+    return Factor(codes.astype(code_type(len(keys[0].codes))), tuple(zip(*labels)))
 
 
-def _label(value: Any) -> Any:
+def label_of(value: Any) -> Any:
+    """A constant as a level: the formula's 2.0 is the level 2."""
     value = value.item() if isinstance(value, np.ndarray) and not value.ndim else value
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
@@ -89,6 +84,63 @@ def _list(*items: Any) -> list[Any]:
     return [item.item() if isinstance(item, np.ndarray | np.generic) else item for item in flat]
 
 
+def _ifelse(test: Any, yes: Any, no: Any) -> Array | Factor:
+    """Missing where the test is, or the branch that it picks."""
+    truth = numbers(test)
+    if not (_is_labels(yes) or _is_labels(no)) or _is_column_of_numbers(yes, no):
+        return np.where(np.isnan(truth), np.nan, np.where(truth != 0, numbers(yes), numbers(no)))
+    sides = [
+        side if isinstance(side, Factor) else Factor(np.zeros(1, np.int8), (label_of(side),))
+        for side in (_without_numbers(yes), _without_numbers(no))
+    ]
+    declared = [level for side in sides if side.origin == "declared" for level in side.levels]
+    others = dictionary_order({level for side in sides for level in side.levels})
+    levels = tuple(dict.fromkeys([*declared, *others]))
+    codes = np.where(truth != 0, *(side.recoded(levels).codes for side in sides))
+    return Factor(
+        np.where(np.isnan(truth), -1, codes), levels, "declared" if declared else "values"
+    )
+
+
+def _is_labels(value: Any) -> bool:
+    if isinstance(value, Factor):
+        return bool(value.levels) and not value.is_logical
+    return isinstance(value, str)
+
+
+def _is_column_of_numbers(*values: Any) -> bool:
+    """Text beside it is a date."""
+    return any(isinstance(v, np.ndarray) and v.ndim and not np.isnan(v).all() for v in values)
+
+
+def _without_numbers(value: Any) -> Any:
+    """A column with no values, which pandas stores as floats, as labels."""
+    return as_factor(value) if isinstance(value, np.ndarray) and value.ndim == 1 else value
+
+
+def _pmin(*values: Any, na_rm: Any = False) -> Array:
+    return reduce(np.fmin if na_rm else np.minimum, map(numbers, values))
+
+
+def _pmax(*values: Any, na_rm: Any = False) -> Array:
+    return reduce(np.fmax if na_rm else np.maximum, map(numbers, values))
+
+
+def _clip(x: Any, lower: Any = -np.inf, upper: Any = np.inf) -> Array:
+    if (numbers(lower) > numbers(upper)).any():
+        raise GlmError("the lower bound is above the upper. Swap them")
+    return _pmin(_pmax(x, lower), upper)
+
+
+def _round(x: Any, digits: Any = 0) -> Array:
+    """R's rule: the nearer of the two candidates as they are stored, and the even one in a tie."""
+    x, scale = numbers(x), 10.0 ** whole("digits", label_of(digits), -15, 15)
+    lower = np.floor(x * scale)
+    down, up = lower / scale, np.ceil(x * scale) / scale
+    is_down = (x - down < up - x) | ((x - down == up - x) & (lower % 2 == 0))
+    return np.where(is_down, down, up)
+
+
 def _elementwise(function: Callable[[Array], Array], x: Any) -> Array:
     return function(numbers(x))
 
@@ -102,12 +154,21 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": lambda x: x,
     "C": _factor,
     "factor": _factor,
+    "as.factor": _factor,
+    "Treatment": Treatment,
     "relevel": lambda x, ref: _factor(x, ref=ref),
     GROUPS: _groups,
     "offset": numbers,
     "cbind": _cbind,
     "is_na": _is_na,
     "c": _list,
+    "ifelse": _ifelse,
+    "pmin": _pmin,
+    "pmax": _pmax,
+    "clip": _clip,
+    "round": _round,
+    "floor": partial(_elementwise, np.floor),
+    "ceiling": partial(_elementwise, np.ceil),
     **_ELEMENTWISE,
     **{f"np.{name}": function for name, function in _ELEMENTWISE.items()},
     **CONTRASTS,

@@ -12,7 +12,8 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
-from pdlogit.frame.factor import LOGICAL, Factor, is_missing
+from pdlogit.frame.factor import LOGICAL, Factor, as_stored, is_missing
+from pdlogit.frame.labels import words_first
 from pdlogit.frame.times import days_of_object
 from pdlogit.messages import listed, shown
 
@@ -22,7 +23,8 @@ def numbers(value: Any) -> Array:
     if isinstance(value, Factor):
         if value.levels and not value.is_logical:
             raise GlmError(
-                f"numbers are needed, but the values are labels ({listed(value.levels, 4)}). "
+                "numbers are needed, but the values are labels "
+                f"({listed(words_first(value.levels), 4)}). "
                 "Convert the column, for example with pd.to_numeric"
             )
         return value.as_numbers()
@@ -31,6 +33,19 @@ def numbers(value: Any) -> Array:
     if not isinstance(value, np.ndarray | np.number | float | int | np.bool_):
         raise GlmError(f"a number is needed in place of {shown(value)}")
     return np.asarray(value, dtype=np.float64)
+
+
+def stored_numbers(value: Any) -> Array:
+    """As `numbers`, but narrow floats stay narrow, so that an edge can be rounded as they were."""
+    return value if isinstance(value, np.ndarray) and value.dtype.kind == "f" else numbers(value)
+
+
+def whole(name: str, value: Any, least: int, most: int) -> int:
+    if not isinstance(value, float | int) or value % 1 or not least <= value <= most:
+        raise GlmError(
+            f"{name} must be a whole number from {least} to {most:,}, not {shown(value)}"
+        )
+    return int(value)
 
 
 def _arithmetic(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -53,7 +68,7 @@ def _compare(test: Callable[[Any, Any], Any], left: Any, right: Any) -> Factor:
         if isinstance(side, Factor) and not side.levels:
             return Factor(side.codes, LOGICAL)
     if not any(isinstance(side, Factor) and not side.is_logical for side in (left, right)):
-        a, b = _as_stored(numbers(left), right), _as_stored(numbers(right), left)
+        a, b = as_stored(numbers(left), right), as_stored(numbers(right), left)
         return Factor.of_truths(test(a, b), np.isnan(a) | np.isnan(b))
     if not isinstance(left, Factor):
         return _compare(lambda a, b: test(b, a), right, left)
@@ -73,16 +88,6 @@ def _compare(test: Callable[[Any, Any], Any], left: Any, right: Any) -> Factor:
     else:
         raise GlmError("text has no order. Make the column a category that has this label")
     return Factor.of_truths(left.lookup(truths, False), is_missing(left))
-
-
-def _as_stored(constant: Array, column: Any) -> Array:
-    """1.4 in a float32 column is 1.39999998, and so is the 1.4 that it is compared with."""
-    is_float = isinstance(column, np.ndarray) and column.dtype.kind == "f"
-    return (
-        constant.astype(column.dtype).astype(np.float64)
-        if is_float and not constant.ndim
-        else constant
-    )
 
 
 def _untyped(value: Any) -> Any:
@@ -122,7 +127,7 @@ def _among(value: Any, choices: Any) -> Factor:
         _check_comparable(value, choices)
         truths = value.lookup([level in choices for level in value.levels], False)
         return Factor.of_truths(truths, is_missing(value))
-    wanted, value = [_as_stored(numbers(choice), value) for choice in choices], numbers(value)
+    wanted, value = [as_stored(numbers(choice), value) for choice in choices], numbers(value)
     return Factor.of_truths(np.isin(value, wanted), np.isnan(value))
 
 

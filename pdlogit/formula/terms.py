@@ -89,7 +89,7 @@ def code_terms(
     for position, term in enumerate(terms):
         reduced = []
         for v in term:
-            if variables[v].levels is None:
+            if len(variables[v].levels or ()) < 2:  # One level is a constant, like a number.
                 reduced.append(False)
                 continue
             rest = [holding[other] for other in term if other != v]

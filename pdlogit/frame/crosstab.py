@@ -12,10 +12,10 @@ from pdlogit.arrays import Array
 from pdlogit.errors import GlmError, warn
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Factor
-from pdlogit.frame.labels import near_duplicates
+from pdlogit.frame.labels import near_duplicates, words_first
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
-from pdlogit.messages import counted, shown
+from pdlogit.messages import counted, listed, shown
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.threads import parallel_map
 from pdlogit.validation import flag
@@ -29,7 +29,10 @@ def read_weights(columns: Columns, name: Any) -> Array:
     values = columns[name]
     if isinstance(values, Factor):
         if values.levels and not values.is_logical:
-            raise GlmError(f"The weights {shown(name)} are text. Convert them with pd.to_numeric.")
+            raise GlmError(
+                f"The weights {shown(name)} are text ({listed(words_first(values.levels), 3)}). "
+                "Convert them with pd.to_numeric."
+            )
         values = values.as_numbers()
     for kind, bad in (("negative", values < 0), ("infinite", np.isinf(values))):
         if bad.any():

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from math import isnan, nan
 from typing import Any
 from unicodedata import normalize
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError, LabelWarning
+from pdlogit.frame.factor import Factor
 from pdlogit.messages import listed, shown
 
 NUMBER_SHARE = 0.8
@@ -20,16 +22,45 @@ _NUMBER = re.compile(
     rf"""(?:=?["'])?\(?{_SIGN}?\s?(?:{_MONEY}\s?)?{_SIGN}?\(?(?:{_DIGITS})(?:[eE][-+]?\d+)?"""
     rf"""(?:\s?(?:%|{_MONEY}))?\)?-?["']?"""
 )
-_DATE = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:[ T]\d.*)?"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
+_DATE = (
+    r"(?:[A-Za-z]{3,9},?\s)?(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"  # Perhaps after a weekday.
+    rf"|\d{{1,4}}(?:st|nd|rd|th|\.)?[-/\s]?{_MONTH},?[-/\s]?\d{{1,4}}"
+    rf"|{_MONTH}[-/\s]\d{{1,2}}(?:st|nd|rd|th)?,?[-/\s]\d{{2,4}})(?:,?[ T:]\d.*)?"
+)
 _MEASUREMENT = re.compile(rf"[<>~\u2264\u2265]?=?\s?{_NUMBER.pattern}\D{{0,8}}|{_DATE}")
 _MANY_LEVELS = 15
+#: What Stata, SAS and spreadsheets write for a gap.
+_PLACEHOLDERS = {".", "..", "-", "--", "\u2013", "\u2014", "?"}
+
+
+def may_be_numbers(factor: Factor) -> bool:
+    """Whether labels need the checks for text. A category does if a word stands among numbers,
+    as when a survey's file labels one of its values. Parquet makes all of those text.
+    """
+    if factor.origin != "declared":
+        return factor.origin == "text"
+    levels = factor.levels
+    text = [level for level in levels if isinstance(level, str)]
+    if len(text) < len(levels) or len(levels) < _MANY_LEVELS:
+        return 0 < len(text) < len(levels)
+    return any(map(_spells_number, text)) and not all(map(_spells_number, text))
+
+
+def _spells_number(label: Any) -> bool:
+    return bool(_NUMBER.fullmatch(str(label).strip()[:100]))
+
+
+def words_first(levels: Sequence[Any]) -> list[Any]:
+    """For a message: the labels that keep a column from being numbers, then the others."""
+    return sorted(levels, key=_spells_number)
 
 
 def spells_numbers(levels: Sequence[Any], counts: Array) -> bool:
     """Whether over 80% of the rows of a text column spell numbers."""
     allowance = (1 - NUMBER_SHARE) * counts.sum() * (1 - 1e-12)
     for level, count in zip(levels, counts.tolist()):
-        if count and not _NUMBER.fullmatch(str(level).strip()[:100]):
+        if count and not _spells_number(level):
             allowance -= count
             if allowance <= 0:
                 return False
@@ -38,8 +69,8 @@ def spells_numbers(levels: Sequence[Any], counts: Array) -> bool:
 
 def numbers_as_text(name: str, levels: Sequence[Any], *, factor_will_do: bool = True) -> GlmError:
     """The refusal of a number column that arrived as text."""
-    words = [level for level in levels if not _NUMBER.fullmatch(str(level).strip()[:100])]
-    decorated = [level for level in levels if not _is_plain_number(level)]
+    words = [level for level in levels if not _spells_number(level)]
+    decorated = [level for level in levels if isnan(number_or_nan(level))]
     obstacles = words or decorated
     cause = f"because of {listed(obstacles)}" if obstacles else f"such as {listed(levels, 3)}"
     remedy = "Convert it, with pd.to_numeric or with read_csv's na_values, decimal and thousands"
@@ -54,12 +85,39 @@ def numbers_as_text(name: str, levels: Sequence[Any], *, factor_will_do: bool = 
     return GlmError(f"Column {shown(name)} holds numbers stored as text, {cause}. {remedy}.")
 
 
-def _is_plain_number(label: Any) -> bool:
+def number_or_nan(label: Any) -> float:
     try:
-        float(label)
-    except (TypeError, ValueError):
-        return False
-    return True
+        return float(label)
+    except (TypeError, ValueError, OverflowError):
+        return nan
+
+
+def placeholders(name: Any, levels: Sequence[Any]) -> list[Warning]:
+    """A warning, if a label is a mark for "no value". Beside a plus, a minus is a result."""
+    marks = {level.strip() for level in levels if isinstance(level, str) and len(level) < 13}
+    if not (
+        found := sorted(marks & (_PLACEHOLDERS - {"-", "--"} if "+" in marks else _PLACEHOLDERS))
+    ):
+        return []
+    return [
+        LabelWarning(
+            f"Column {shown(name)} has {listed(found)} as a level. If that marks a gap, make it "
+            f"one, as with read_csv's na_values={found}. If it is a level, write C({name})."
+        )
+    ]
+
+
+def check_spellings(name: Any, levels: Sequence[Any]) -> None:
+    """Refuse 1 beside "1", which would be two coefficients of one name."""
+    if str not in (kinds := set(map(type, levels))) or len(kinds) == 1:
+        return
+    text = {level for level in levels if isinstance(level, str)}
+    for level in levels:
+        if level not in text and str(level) in text:
+            raise GlmError(
+                f"{shown(name)} has both {shown(level)} and the text {shown(str(level))}. "
+                "Give the column one type, with astype(str) or pd.to_numeric."
+            )
 
 
 def measurements(name: Any, levels: Sequence[Any]) -> list[Warning]:
@@ -80,18 +138,19 @@ def measurements(name: Any, levels: Sequence[Any]) -> list[Warning]:
 
 
 def near_duplicates(name: Any, levels: Sequence[Any]) -> list[Warning]:
-    """A warning, if some labels differ only in case or outer spaces."""
-    text = [level for level in levels if isinstance(level, str)]
-    plain = [normalize("NFKC", level).strip().casefold() for level in text]
+    """A warning, if some labels differ only in case, outer spaces or type."""
+    if str not in set(map(type, levels)):
+        return []
+    plain = [normalize("NFKC", str(level)).strip().casefold() for level in levels]
     if len(set(plain)) == len(plain):
         return []
-    spellings: dict[str, list[str]] = {}
-    for key, level in zip(plain, text):
+    spellings: dict[str, list[Any]] = {}
+    for key, level in zip(plain, levels):
         spellings.setdefault(key, []).append(level)
     twins = [group for group in spellings.values() if len(group) > 1]
     return [
         LabelWarning(
-            f"Labels of {shown(name)} differ only in case or outer spaces, and are kept apart: "
-            f"{listed(twins)}. To merge them, use .str.strip().str.lower()."
+            f"Labels of {shown(name)} differ only in case, outer spaces or type, and are kept "
+            f"apart: {listed(twins)}. To merge them, use .astype(str).str.strip().str.lower()."
         )
     ]

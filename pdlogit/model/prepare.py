@@ -4,27 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any
 
 from pdlogit.errors import GlmError
 from pdlogit.formula.expression import Expression
-from pdlogit.formula.terms import Term, Variable, spelt
+from pdlogit.formula.terms import Term, Variable
 from pdlogit.frame import verbs
 from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import with_first
-from pdlogit.frame.labels import measurements, near_duplicates, numbers_as_text, spells_numbers
 from pdlogit.frame.source import Source
 from pdlogit.matrix.collapse import collapse
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.layout import Layout
 from pdlogit.matrix.rows import Rows
-from pdlogit.messages import counted, shown, suggestion
-from pdlogit.model.census import Census, Levels
-from pdlogit.model.limits import MAX_CONTRAST_LEVELS, check_levels
+from pdlogit.messages import counted, shown
+from pdlogit.model.census import Census
 from pdlogit.model.model import Model
 from pdlogit.model.pilot import Draw
 from pdlogit.model.recipe import Reading, Recipe
 from pdlogit.model.response import interpret
+from pdlogit.model.variables import variables_of
 from pdlogit.runtime import thresholds
 
 
@@ -55,21 +52,13 @@ def prepare(
     )
     # Rows of grouped counts stand for more, so each may well have a level of its own.
     units = max(census.nobs, census.weight) if response.kind != "shares" else float("inf")
-    variables = tuple(
-        _factor(e, shape, shape.used) if e in formula.groupings else _variable(e, shape, units)
-        for e, shape in zip(recipe.predictors, census.shapes)
-    )
-    for variable, shape in zip(variables, census.shapes):
-        if variable.levels:
-            notices += near_duplicates(variable.name, variable.levels)
-            if shape.factor.origin == "text":
-                notices += measurements(variable.name, variable.levels)
+    variables, doubts = variables_of(recipe, census, units)
     unit = census.weight / census.nobs if options.weight_type == "sampling" else 1.0
     model = Model(recipe, response, variables, (), unit)
     model = replace(model, terms=model.coded(formula.terms, formula.intercept))
     pilot = None if draw is None else draw.as_pilot(model, census.size)
     data = Data(readings.map(partial(_finish, model)), census.size, pilot)
-    return model, ModelFrame(source, data, census.nobs, census.incomplete), notices
+    return model, ModelFrame(source, data, census.nobs, census.incomplete), notices + doubts
 
 
 def _read(recipe: Recipe, merge: bool, columns: Columns) -> Reading:
@@ -83,44 +72,6 @@ def _survey(parts: int, reading: Reading) -> tuple[Census, Draw | None]:
 
 def _finish(model: Model, reading: Reading) -> Rows:
     return model.check(model.encode(reading, None))
-
-
-def _factor(expression: Expression, seen: Levels, levels: list[Any]) -> Variable:
-    return Variable(expression, tuple(levels), shares=seen.shares(levels))
-
-
-def _variable(expression: Expression, shape: Any, nobs: float) -> Variable:
-    if not isinstance(shape, Levels):
-        return Variable(expression, width=shape)
-    name, factor, levels = expression.name, shape.factor, shape.used
-    if factor.origin == "text" and spells_numbers(factor.levels, shape.counts):
-        raise numbers_as_text(name, levels)
-    if len(levels) == 1:
-        raise GlmError(
-            f"{shown(name)} has the one level {shown(levels[0])} in the rows that are used, so it "
-            "explains nothing. Remove it from the formula."
-        )
-    check_levels(name, len(levels), nobs)
-    if (first := factor.reference) is not None:
-        first = {spelt(level): level for level in levels}.get(first, first)  # A date comes as text.
-        if first not in levels:
-            hint = suggestion(first, levels)
-            raise GlmError(f"In {name}: no row that is used has the level {shown(first)}. {hint}")
-        levels = with_first(levels, first)
-    if (contrast := factor.contrast) is None:
-        return _factor(expression, shape, levels)
-    if len(levels) > MAX_CONTRAST_LEVELS:
-        raise GlmError(
-            f"{shown(name)} has {len(levels):,} levels, over the limit of {MAX_CONTRAST_LEVELS:,} "
-            "for contrasts. Use the default coding."
-        )
-    try:
-        coding = contrast.get_coding_matrix(levels)
-    except (TypeError, ValueError) as error:
-        raise GlmError(f"In {name}: the contrast does not suit the levels. {error}") from error
-    labels = (contrast.get_factor_format(levels).format(name="", field=f) for f in coding.columns)
-    matrix = coding.to_numpy(float).T.copy()
-    return replace(_factor(expression, shape, levels), contrast=matrix, contrast_labels=(*labels,))
 
 
 def _nothing_left(recipe: Recipe, source: Source, census: Census) -> GlmError:

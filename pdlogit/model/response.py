@@ -11,13 +11,21 @@ import pandas as pd
 
 from pdlogit.errors import GlmError, LabelWarning
 from pdlogit.frame.factor import dictionary_order, with_first
-from pdlogit.frame.labels import near_duplicates, numbers_as_text, spells_numbers
+from pdlogit.frame.labels import (
+    check_spellings,
+    near_duplicates,
+    numbers_as_text,
+    placeholders,
+    spells_numbers,
+)
 from pdlogit.messages import listed, shown, suggestion
 from pdlogit.model.census import Levels, Numbers
 from pdlogit.model.options import Options
 
 MAX_OUTCOMES = 200
-_DECLARE = "Make it a category: pd.Categorical(column, [lowest, ..., highest], ordered=True)."
+_DECLARE = (
+    "Make it an ordered category: pd.Categorical(column, [lowest, ..., highest], ordered=True)."
+)
 
 #: Labels that need no telling which is the event: the second.
 PLAIN_PAIRS = (("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"))
@@ -90,7 +98,9 @@ def interpret(
         )
     if options.kind.response in ("outcomes", "ordered"):
         assert isinstance(seen, Levels)
-        notices = near_duplicates(name, values) + _doubted_order(name, seen, options)
+        check_spellings(name, values)
+        notices = near_duplicates(name, values)
+        notices += placeholders(name, values) if seen.factor.origin == "text" else []
         return _outcomes(name, seen, options), notices
     if isinstance(seen, Numbers):
         if not options.binary:
@@ -107,7 +117,7 @@ def interpret(
         if seen.factor.is_logical:
             return Response(name, "number"), []
         if spells_numbers(seen.factor.levels, seen.counts):
-            raise numbers_as_text(name, values, factor_will_do=False)
+            raise numbers_as_text(name, seen.factor.levels, factor_will_do=False)
         raise GlmError(
             f"The {options.family} family needs numbers, but the response {shown(name)} has the "
             f"labels {listed(values)}. Convert it, or use logit, multinomial or ordinal."
@@ -115,11 +125,24 @@ def interpret(
     if len(values) != 2:
         raise GlmError(
             f"The response {shown(name)} is not binary: its values include {listed(values, 10)}. "
-            "Recode it to two values, give a proportion its trials as weights, or use another "
-            "family, such as multinomial, ordinal or poisson."
+            f"{_other_families(seen, values)}"
         )
     labels, notices = order_pair(name, values, options.event, isinstance(seen, Numbers))
     return Response(name, "binary", tuple(labels)), notices + near_duplicates(name, values)
+
+
+def _other_families(seen: Levels | Numbers, values: list[Any]) -> str:
+    """Advice for a response that is not binary, by what it is."""
+    if isinstance(seen, Levels):
+        return "Recode it to two values, or use multinomial, or ordinal if they have an order."
+    if values[0] >= 0 and values[-1] <= 1:
+        return "Give a proportion its trials as weights, or use family='quasibinomial'."
+    if values[0] < 0 or not all(isinstance(value, int) for value in values):
+        return "For a measurement, use family='gaussian'. Or recode it to two values."
+    return (
+        "Use family='gaussian' for a measurement, poisson for a count, or ordinal or multinomial "
+        "for codes. Or recode it to two values."
+    )
 
 
 def whole_as_integers(values: Any) -> list[Any]:
@@ -130,11 +153,8 @@ def whole_as_integers(values: Any) -> list[Any]:
 
 def _outcomes(name: str, seen: Levels, options: Options) -> Response:
     labels = seen.used
-    is_text = any(isinstance(label, str) for label in labels) and seen.factor.origin != "declared"
-    if options.kind.response == "ordered" and is_text:
-        raise GlmError(
-            f"The response {shown(name)} is text, so {listed(labels)} have no order. {_DECLARE}"
-        )
+    if options.kind.response == "ordered":
+        _check_order(name, seen)
     if len(labels) > min(MAX_OUTCOMES, max(20, np.sum(seen.counts) / 2)):
         raise GlmError(
             f"The response {shown(name)} has {len(labels):,} outcomes ({listed(labels, 4)}). The "
@@ -145,14 +165,19 @@ def _outcomes(name: str, seen: Levels, options: Options) -> Response:
     return Response(name, "outcomes", tuple(labels))
 
 
-def _doubted_order(name: str, seen: Levels, options: Options) -> list[Warning]:
-    """`as_factors` and `astype` put words in the order of the alphabet, which is seldom theirs."""
-    labels = seen.used
-    if options.kind.response != "ordered" or seen.factor.is_ordered or len(labels) < 3:
-        return []
-    if not all(isinstance(w, str) and len(w) > 1 and not any(map(str.isdigit, w)) for w in labels):
-        return []
-    if labels not in (sorted(labels), dictionary_order(labels)):
-        return []
-    message = f"The outcomes of {shown(name)} are taken in the alphabet's order: {listed(labels)}."
-    return [LabelWarning(f"{message} {_DECLARE}")]
+def _check_order(name: str, seen: Levels) -> None:
+    """`read_spss`, `as_factors` and `astype` sort text, and that is seldom its order."""
+    factor, labels = seen.factor, seen.used
+    if not any(isinstance(label, str) for label in labels):
+        return
+    if factor.origin != "declared":
+        raise GlmError(
+            f"The response {shown(name)} is text, so {listed(labels)} have no order. {_DECLARE}"
+        )
+    declared = list(factor.levels)
+    is_sorted = declared in (dictionary_order(declared), sorted(declared, key=str))
+    if is_sorted and not factor.is_ordered and tuple(map(spelling, labels)) not in PLAIN_PAIRS:
+        raise GlmError(
+            f"The outcomes of {shown(name)} are only sorted as text ({listed(labels)}), which may "
+            f"not be their order. {_DECLARE} If it is, use .cat.as_ordered()."
+        )

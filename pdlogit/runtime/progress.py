@@ -43,7 +43,12 @@ class Progress:
             return
         from tqdm import tqdm
 
-        with tqdm(
+        class Bar(tqdm):  # type: ignore[type-arg]
+            monitor_interval = 0  # No thread is left behind.
+
+        # tqdm's own lock is one of multiprocessing, whose start method could then not be set.
+        Bar.set_lock(threading.RLock())
+        with Bar(
             desc="Fitting", total=self.total, unit=f" {self.unit}", initial=self.done, leave=False
         ) as bar:
             while not self.finished.wait(0.2):

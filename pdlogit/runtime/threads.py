@@ -6,8 +6,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, wraps
+from concurrent import futures
+from functools import cache, partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -37,12 +37,8 @@ def thread_count() -> int:
 
 
 @cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, "pdlogit")
-
-
-if hasattr(os, "register_at_fork"):  # A child process inherits no threads.
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+def _pool(threads: int) -> futures.Executor:
+    return futures.ThreadPoolExecutor(threads, "pdlogit")
 
 
 def as_worker(function: Callable[[T], R], item: T) -> R:
@@ -61,25 +57,31 @@ def parallel_map(
 ) -> Iterator[R]:
     """`map` on threads, in order, with few results waiting in memory."""
     alone = not worthwhile or len(items) < 2 or getattr(_this_thread, "is_worker", False)
-    if alone or (threads := thread_count()) == 1:
+    if alone or not threading.main_thread().is_alive() or (threads := thread_count()) == 1:
         yield from map(function, items)
         return
-    waiting: deque[Future[R]] = deque()
+    waiting: deque[Callable[[], R]] = deque()
     for item in items:
-        waiting.append(_pool(threads).submit(as_worker, function, item))
+        try:
+            waiting.append(_pool(threads).submit(as_worker, function, item).result)
+        except RuntimeError:  # Python closes its pools when the main thread ends, as it just has.
+            waiting.append(partial(as_worker, function, item))
         if len(waiting) > threads + 1:
-            yield waiting.popleft().result()
+            yield waiting.popleft()()
     while waiting:
-        yield waiting.popleft().result()
+        yield waiting.popleft()()
 
 
 class _OneBlasThread:
-    """Holds BLAS to one thread from the first call that enters to the last that leaves."""
+    """Holds BLAS to one thread from the first call that enters to the last that leaves.
+
+    Ctrl-C can cut either step short, so `release` may be repeated, and finishes what is left.
+    """
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.calls = 0
-        self.settings: list[tuple[Any, int]] = []
+        self.calls: set[object] = set()
+        self.owed: list[tuple[Any, int]] = []  # Each library that was changed, and its count.
 
     @staticmethod
     @cache
@@ -89,23 +91,39 @@ class _OneBlasThread:
 
         return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
-    def __enter__(self) -> None:
+    def hold(self, call: object) -> None:
         with self.lock:
-            if not self.calls:
-                self.settings = [(blas, blas.get_num_threads()) for blas in self.libraries()]
-                for blas, _ in self.settings:
-                    blas.set_num_threads(1)
-            self.calls += 1
+            self.calls.add(call)
+            if len(self.calls) == 1 and not self.owed:
+                counts = ((blas, blas.get_num_threads()) for blas in self.libraries())
+                self.owed = [(blas, count) for blas, count in counts if count != 1]
+                for blas, _ in self.owed:
+                    _set_threads(blas, 1)
 
-    def __exit__(self, *error: object) -> None:
+    def release(self, call: object) -> None:
         with self.lock:
-            self.calls -= 1
+            self.calls.discard(call)
             if not self.calls:
-                for blas, threads in self.settings:
-                    blas.set_num_threads(threads)
+                for blas, count in self.owed:
+                    _set_threads(blas, count)
+                self.owed = []
+
+    def forget_other_threads(self) -> None:
+        self.lock, self.calls = threading.Lock(), set()
+
+
+def _set_threads(blas: Any, count: int) -> None:
+    blas.set_num_threads(count)
+    # From threadpoolctl 3.8, OpenBLAS heeds only the thread that first set it, until that lets go.
+    if hasattr(blas, "clear_controlling_thread"):
+        blas.clear_controlling_thread()
 
 
 _one_blas_thread = _OneBlasThread()
+
+if hasattr(os, "register_at_fork"):  # A child process inherits no threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=_one_blas_thread.forget_other_threads)
 
 
 def numerical(function: Callable[P, R]) -> Callable[P, R]:
@@ -113,7 +131,15 @@ def numerical(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
-        with _one_blas_thread, np.errstate(all="ignore"):
-            return function(*args, **kwargs)
+        call = object()
+        try:
+            _one_blas_thread.hold(call)
+            with np.errstate(all="ignore"):
+                result = function(*args, **kwargs)
+            _one_blas_thread.release(call)
+        except BaseException:  # Unlike `finally`, this also sees a Ctrl-C during the release.
+            _one_blas_thread.release(call)
+            raise
+        return result
 
     return brief(guarded)

@@ -127,6 +127,8 @@ def test_metrics_by_hand():
         "ks": 2 / 5,
         "log_loss": -np.log([0.9, 0.5, 0.2, 0.3, 0.4, 0.8, 0.9, 0.9]).mean(),
         "brier": np.square([0.1, 0.5, 0.8, 0.7, 0.6, 0.2, 0.1, 0.1]).mean(),
+        "n": 8,
+        "n_dropped": 0,
     }
     assert_same_table(calls.glm.metrics("truth", "p", event="ill"), pd.DataFrame([expected]))
 

@@ -38,6 +38,9 @@ def test_every_family_on_rows_sorted_by_level(df, family):
     ("formula", "options"),
     [
         ("y ~ scale(gappy) + poly(z, 3) + I(t - mean(t)) + cut(x, 3)", {}),
+        ("y ~ ns(x, 3) + qcut(z, 3) + fill(gappy) + I(t > median(t))", {}),
+        ("y ~ lump(site, min_n=17) + interaction(o, h) + ifelse(x > 0, 'up', 'down')", {}),
+        ("y ~ as.numeric(o) + fill(g)", {"weights": "w", "weight_type": "frequency"}),
         ("y ~ bs(z, knots=[2, 3]) + C(w) * x", {"link": "probit"}),
         ("k ~ x + g", {"family": "poisson", "exposure": "t", "cov": "HC3"}),
         ("y ~ scale(x) + g", {"weights": "w", "weight_type": "frequency", "cluster": "site"}),
@@ -79,7 +82,8 @@ def test_rows_stay_lazy(df, tmp_path):
     assert_close(lazy.predict().compute(), eager.predict())
     assert_close(eager.predict(partitioned(df)).compute(), eager.predict())
     assert_same_table(lazy.augment().compute().iloc[:, -6:], eager.augment().iloc[:, -6:])
-    assert_same_table(eager.metrics(partitioned(df)), eager.metrics())
+    with pytest.warns(pdlogit.GlmWarning, match="18 of 200"):
+        assert_same_table(eager.metrics(partitioned(df)), eager.metrics())
     assert "residuals" not in lazy.summary()
     lazy.save(tmp_path / "fit.json")
     assert_close(pdlogit.load(tmp_path / "fit.json").predict(df), eager.predict())
@@ -147,7 +151,6 @@ def test_only_the_columns_in_use_are_read(df):
 @pytest.mark.parametrize(
     ("call", "remedy"),
     [
-        (lambda frame: frame.glm.logit("y ~ ns(x, 3)"), "knots"),
         (lambda frame: frame.glm.logit("y ~ x", by="g"), "pandas"),
         (lambda frame: frame.glm.logit("y ~ x").roc(), "pandas"),
         (lambda frame: frame.glm.logit("y ~ x").simulate(), "pandas"),
