@@ -77,6 +77,17 @@ class Scope:
     def columns(self, expression: Expression) -> list[Any]:
         return [name for name in expression.names if name not in self.constants]
 
+    def fillable(self, expression: Expression) -> list[Any]:
+        """The columns that it does not take as labels, and whose gaps it does not see to itself."""
+        spared: set[Any] = set()
+        for call in (node for node in walk(expression.tree) if isinstance(node, Call)):
+            learner, nodes = LEARNERS.get(call.function), call.arguments
+            if call.function in ("is_na", "fill") and nodes:
+                spared.update(node.name for node in walk(nodes[0]) if isinstance(node, Name))
+            elif call.function in (*AS_LABELS, GROUPS) or (learner and learner.reads == "labels"):
+                spared.update(node.name for node in nodes if isinstance(node, Name))
+        return [name for name in self.columns(expression) if name not in spared]
+
     def learners(self, expression: Expression) -> list[Call]:
         """The calls that learn from the data, the inner ones first."""
         return [

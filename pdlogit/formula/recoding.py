@@ -13,14 +13,14 @@ from pdlogit.formula.functions import label_of
 from pdlogit.formula.operators import numbers, stored_numbers, whole
 from pdlogit.formula.pool import EVERYWHERE, Pool
 from pdlogit.formula.terms import spelt
-from pdlogit.frame.factor import LOGICAL, Factor, as_stored, code_type, is_missing, recode
-from pdlogit.frame.labels import number_or_nan
+from pdlogit.frame.factor import LOGICAL, MISSING, Factor, as_stored, code_type, is_missing, recode
+from pdlogit.frame.labels import may_be_numbers, number_or_nan, spells_numbers
 from pdlogit.frame.reading import as_factor
 from pdlogit.frame.tally import combinations
 from pdlogit.messages import shown
 
 MAX_PIECES = 1_000  # Of a spline or a cut.
-OTHER, MISSING = "(other)", "(missing)"
+OTHER = "(other)"
 
 
 def learn_cut(
@@ -87,6 +87,8 @@ def learn_fill(pool: Pool, value: Any = None) -> Any:
         return number
     if labels.is_logical and not isinstance(value, str):
         return pool.median > 0.5 if value is None else bool(float(numbers(value)))
+    if may_be_numbers(labels) and spells_numbers(labels.levels, np.ones(len(labels.levels))):
+        numbers(labels)  # Refuses numbers that are stored as text.
     if not isinstance(label := label_of(MISSING if value is None else value), str | int | float):
         raise GlmError("a gap becomes one label. Put it in quotes if it is text")
     return {"label": label, "levels": list(labels.levels)}

@@ -32,7 +32,6 @@ class Types:
 
     @classmethod
     def of(cls, expressions: Iterable[Expression], names: list[Any], source: Source) -> Types:
-        source = getattr(source, "__self__", source)
         check_names(source.names, names)
         types = cls()
         for name in names:

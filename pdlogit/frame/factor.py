@@ -70,6 +70,8 @@ class Factor:
 
 
 LOGICAL = (False, True)
+#: The level that gaps become where they are filled.
+MISSING = "(missing)"
 
 #: What a column or an expression comes to. Rows run along the last axis.
 Values: TypeAlias = "Array | Factor"

@@ -29,6 +29,13 @@ class Levels:
     def used(self) -> list[Any]:
         return list(compress(self.factor.levels, self.counts.tolist()))
 
+    def without(self, level: Any) -> Levels:
+        if level not in (levels := self.factor.levels):
+            return self
+        at = levels.index(level)
+        factor = self.factor.recoded(levels[:at] + levels[at + 1 :])
+        return Levels(factor, np.delete(self.counts, at), np.delete(self.weights, at))
+
     def shares(self, levels: Sequence[Any]) -> Array:
         """Of the total weight, for the levels in use in any order."""
         weights = self.weights

@@ -94,9 +94,8 @@ def layout_of(variables: tuple[Variable, ...], terms: tuple[Term, ...], rows: in
     coded = columns > thresholds.ELIMINATED_COLUMNS or rows * columns**2 > thresholds.CODED_WORK
     if coded or any(variable.contrast is not None for variable in variables):
         return Layout(variables, terms, coded)
-    return _small_layout(
-        tuple((v.expression, len(v.levels or ()), v.width) for v in variables), terms
-    )
+    shapes = tuple((v.expression, len(v.levels or ()), v.width) for v in variables)
+    return _small_layout(shapes, terms).for_variables(variables)
 
 
 @lru_cache(maxsize=128)

@@ -9,7 +9,7 @@ from pdlogit.errors import GlmError
 from pdlogit.formula.expression import Expression, Name
 from pdlogit.formula.terms import Variable, spelt
 from pdlogit.frame import labels
-from pdlogit.frame.factor import with_first
+from pdlogit.frame.factor import MISSING, with_first
 from pdlogit.messages import shown, suggestion
 from pdlogit.model.census import Census, Levels
 from pdlogit.model.limits import MAX_CONTRAST_LEVELS, check_levels
@@ -26,6 +26,8 @@ def variables_of(
             variables.append(Variable(expression, width=seen))
             continue
         name, levels = expression.name, seen.used
+        if MISSING in levels and recipe.options.missing == "fill":  # It is no reference.
+            levels.append(levels.pop(levels.index(MISSING)))
         labels.check_spellings(name, levels)
         if expression in recipe.formula.groupings:
             variables.append(Variable(expression, tuple(levels), shares=seen.shares(levels)))
@@ -42,7 +44,7 @@ def variables_of(
 
 def _checked_as_text(expression: Expression, seen: Levels) -> list[Warning]:
     """A function such as C() says that labels are meant. A bare column may be a slip."""
-    name, factor = expression.name, seen.factor
+    name, factor = expression.name, (seen := seen.without(MISSING)).factor
     if factor.origin == "declared" and not isinstance(expression.tree, Name):
         return []
     notices = [] if factor.origin == "values" else labels.placeholders(name, seen.used)

@@ -64,6 +64,7 @@ def test_levels_match_by_label_whatever_the_storage(df, dtypes):
     "method",
     ["predict", "predict_interval", "augment", "confusion", "metrics", "roc", "calibration"],
 )
+@pytest.mark.filterwarnings("ignore:.*left out 5 of 200 rows")
 def test_unseen_level_is_refused_or_treated_as_missing(df, method):
     call = getattr(df.glm.logit("y ~ x + g"), method)
     new, blank = (df.assign(g=df.g.mask(df.index < 5, label)) for label in ("zinc", np.nan))

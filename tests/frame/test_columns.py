@@ -107,8 +107,8 @@ def test_text_is_a_factor_up_to_80_percent_numbers(df):
 
 
 def test_spelled_numbers_are_just_labels_outside_the_formula(df):
-    text = df.astype({"wave": str})
-    assert_same_fit(*(d.glm.logit("y ~ x", cluster="wave") for d in (text, df)))
+    text = df.astype({"wave": str, "site": str})
+    assert_same_fit(*(d.glm.logit("y ~ x", cluster="site") for d in (text, df)))
     assert_same_fit(*(d.glm.lpm("y ~ x", by="wave") for d in (text, df)))
     assert text.glm.table("wave").index.tolist() == list("123456")
 
