@@ -11,7 +11,7 @@ from pdlogit.arrays import Array, Table
 from pdlogit.distributions import critical, two_sided
 from pdlogit.errors import GlmError
 from pdlogit.estimators.choice import estimator_of
-from pdlogit.optimize.newton import Want
+from pdlogit.optimize.newton import expansion
 from pdlogit.optimize.path import Path
 from pdlogit.optimize.problem import Problem
 from pdlogit.optimize.roots import rising_root
@@ -38,7 +38,7 @@ def profile(result: Result, conf_level: float) -> Table:
         critical(conf_level, uncertainty.df),
     )
     best, found = (
-        objective(estimate.coef, Want.CURVATURE),
+        expansion(objective, estimate.coef),
         np.full((3, len(estimate.reported)), np.nan),
     )
 
@@ -66,9 +66,7 @@ def profile(result: Result, conf_level: float) -> Table:
         elif np.isinf(value) and result.separation is not None:
             side, (free, stride) = np.sign(value), _apart_from(result.separation, form)
             start = float(form @ estimate.coef)
-            path = Path(
-                free, form[None], estimate.coef, free(estimate.coef, Want.CURVATURE).curvature
-            )
+            path = Path(free, form[None], estimate.coef, expansion(free, estimate.coef).curvature)
             found[:2, j] = value
             found[int(side < 0), j] = bound(path, -side, start, stride, -np.inf)
             found[2, j] = side * root(path, 0.0, _cold(free, form))[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from pdlogit.runtime import thresholds
 
 class Block:
     def __init__(self, design: Design, rows: Rows) -> None:
+        if design.layout.has_average_level(rows.columns):
+            design = replace(design, layout=design.layout.with_average_level)
         self.design, self.rows, self.size = design, rows, rows.size
         layout, columns = design.layout, rows.columns
         self.codes = [piece.codes(columns) for piece in layout.coded]
