@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from pdlogit import GlmAccessor, GlmError, GlmWarning
 from pdlogit.sklearn import GlmClassifier, GlmRegressor
@@ -27,9 +27,10 @@ EXACT = {"solver": "newton-cholesky", "tol": 1e-12}
 
 
 @pytest.mark.filterwarnings("ignore::pdlogit.GlmWarning")  # The checks' data are separated.
-@parametrize_with_checks([GlmClassifier(), GlmRegressor()])
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("estimator", [GlmClassifier(), GlmRegressor()], ids=str)
+def test_scikit_learns_checks(estimator):
+    statuses = [check["status"] for check in check_estimator(estimator, on_skip=None)]
+    assert statuses.count("passed") > 50
 
 
 def test_each_option_of_a_fit_is_a_parameter():

@@ -101,8 +101,8 @@ def metrics_by(s):
         return {"tp": tp, "fp": fp, "fn": fn, "tn": tn, "auc": skm.roc_auc_score(y, p)} | losses
 
     return s.on_new_rows(
-        lambda fit, rows: fit.metrics(rows, by="f1"),
-        lambda rows: pd.DataFrame([scores(part) for _, part in rows.groupby("f1", observed=True)]),
+        lambda fit, rows: fit.metrics(rows, by="f0"),
+        lambda rows: pd.DataFrame([scores(part) for _, part in rows.groupby("f0", observed=True)]),
         lambda table: table[["auc", "log_loss", "brier"]],
     )
 
