@@ -51,7 +51,7 @@ def test_classifier_agrees_with_logistic_regression(df, response, weights):
 
 def test_regressor_takes_rates_with_their_exposure_as_weights(df):
     X, rate = df[["x", "z"]], df.k / df.cost
-    ours = GlmRegressor(family="quasipoisson").fit(X, rate, df.cost)
+    ours = GlmRegressor(family="poisson").fit(X, rate, df.cost)
     assert_close(
         ours.predict(X), PoissonRegressor(alpha=0, **EXACT).fit(X, rate, df.cost).predict(X)
     )
@@ -78,6 +78,12 @@ def test_an_ordinal_fit_keeps_its_order_and_sorts_its_classes(df):
 def test_a_class_without_weight_is_never_predicted(df):
     model = GlmClassifier().fit(df[["x"]], df.g, df.g != "b")
     assert_close(model.predict_proba(df[["x"]])[:, 1], 0)
+
+
+def test_gaps_and_new_levels_are_scored(df):
+    model = GlmClassifier("gappy + g", missing="fill").fit(df.drop(columns="y"), df.y)
+    new = df.drop(columns="y").assign(g=df.g.mask(df.index < 5, "new"))
+    assert_close(model.predict_proba(new)[:, 1], model.fit_.predict(new, unseen="average"))
 
 
 def test_text_survives_a_pipeline_of_arrays(df):

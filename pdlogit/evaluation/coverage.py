@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pdlogit.arrays import Array, Table
-from pdlogit.errors import GlmWarning, warn
+from pdlogit.errors import InferenceWarning, warn
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.crosstab import as_counts
 from pdlogit.messages import counted, shown
@@ -60,11 +60,12 @@ class Coverage:
             f"{_CAUSES.get(name) or f'{shown(name)} is missing'} in {count:,}"
             for name, count in self.causes.most_common(4)
         ]
+        has_gaps = any(name not in _CAUSES for name in self.causes)
         warn(
-            GlmWarning(
+            InferenceWarning(
                 f"{purpose} left out {self.lost:,} of {counted(self.rows, 'row')}: "
-                f"{'; '.join(causes)}. The rest may not be typical. Fill the gaps (a fit does so "
-                "with missing='fill'), or drop those rows first."
+                f"{'; '.join(causes)}. The rest may not be typical. "
+                + (_FOR_GAPS if has_gaps else _FOR_NEW_VALUES)
             )
         )
 
@@ -75,6 +76,8 @@ def whole_if_near(counts: Array) -> Array:
     return as_counts(nearest) if (abs(counts - nearest) <= 1e-12 * nearest).all() else counts
 
 
+_FOR_GAPS = "Fill the gaps, as a fit with missing='fill' does, or drop those rows first."
+_FOR_NEW_VALUES = "A penalised fit scores more of them, with unseen='average'."
 _NO_GROUP = object()
 _CAUSES = {
     None: "a new level or value leaves no prediction",

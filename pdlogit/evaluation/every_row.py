@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pdlogit.arrays import Array, Table
-from pdlogit.errors import GlmError, GlmWarning, warn
+from pdlogit.errors import GlmError, InferenceWarning, warn
 from pdlogit.frame.columns import Columns
 from pdlogit.matrix.block import Block
 from pdlogit.messages import counted, listed
@@ -48,7 +48,7 @@ def _means(labels: tuple[Any, ...], result: Result, columns: Columns, unseen: st
 
         mean = np.where(np.isnan(mean), by_row(result, rows, columns.size, any_best_fit), mean)
         warn(
-            GlmWarning(
+            InferenceWarning(
                 f"Aliasing or separation leaves the prediction of {counted(undetermined, 'row')} "
                 "undetermined. As in R, it comes from one of many equally good fits. "
                 "Use penalty='ridge' to settle it."

@@ -12,7 +12,7 @@ from scipy import special
 
 from pdlogit.arrays import Array, Table
 from pdlogit.distributions import chi_square_tail
-from pdlogit.errors import GlmError, GlmWarning
+from pdlogit.errors import GlmError, InferenceWarning
 from pdlogit.estimators.choice import estimator_of
 from pdlogit.evaluation.bins import binned
 from pdlogit.evaluation.scores import Scoring
@@ -25,6 +25,7 @@ from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import listed
+from pdlogit.model.validity import is_fractional
 from pdlogit.optimize.maximise import maximise
 from pdlogit.optimize.problem import Likelihood, Problem
 from pdlogit.results.result import Result
@@ -73,7 +74,7 @@ def notices(verdicts: list[Verdict]) -> list[Warning]:
     for verdict in verdicts:
         tests.setdefault(verdict.fault, {})[verdict.test] = None
     return [
-        GlmWarning(f"No p-value for {listed(names, 3)}: {fault}. Use calibration() instead.")
+        InferenceWarning(f"No p-value for {listed(names, 3)}: {fault}. Use calibration() instead.")
         for fault, names in tests.items()
         if fault
     ]
@@ -95,11 +96,8 @@ def _fault(
         weight = 1.0 if rows.weight is None else rows.weight
         variance, slope = family.variance(family.mean(estimate.fitted_eta(block)))
         parts = np.minimum(excess(slope**2 / variance, bend) / weight, cap)
-        counts = block.y * weight
-        is_fractional = (abs(counts - np.rint(counts)) > 1e-3) & (block.y % 1 != 0)
-        return np.array(
-            [parts.sum() if rows.count is None else parts @ rows.count, is_fractional.sum()]
-        )
+        total = parts.sum() if rows.count is None else parts @ rows.count
+        return np.array([total, is_fractional(block.y * weight).sum()])
 
     total, fractional = result.problem(_PURPOSE).total(totals)
     if result.df_residual <= 0:

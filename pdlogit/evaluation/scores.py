@@ -112,7 +112,7 @@ def by_outcome(scored: Scored, function: Callable[[Parts[Scores]], Table]) -> Ta
 
 def has_exposure(model: Model) -> bool:
     """A probability does not grow in step with its exposure, so it has no rate."""
-    return model.options.exposure is not None and model.response.kind == "number"
+    return bool(model.recipe.exposures) and model.response.kind == "number"
 
 
 def score_rows(result: Result, rows: Rows) -> tuple[Scores, Array]:
@@ -130,8 +130,8 @@ def locate(result: Result, columns: Columns, unseen: str | None) -> Located:
     rows = rows_of(result, columns, "fit" if unseen is None else "evaluate", unseen)
     scores, known = score_rows(result, rows)
     if has_exposure(model):
-        exposure = rows.used(read_weights(columns, model.options.exposure))
-        scores, known = scores._replace(exposure=exposure), known & (exposure > 0)
+        logs = [model.recipe.scope.evaluate(log, columns) for log in model.recipe.exposures]
+        scores = scores._replace(exposure=np.exp(rows.used(model.recipe.offset(logs))))
     is_scored = known
     if rows.index is not None:
         is_scored = np.zeros(columns.size, bool)
@@ -141,13 +141,15 @@ def locate(result: Result, columns: Columns, unseen: str | None) -> Located:
         is_lost &= counts_for_something(model, columns, is_fitted=unseen is None)
         if rows.trials is not None:
             is_lost &= rows.trials != 0
+        if rows.offset is not None:  # Nothing was exposed, and nothing happened.
+            is_lost &= (rows.offset != -np.inf) | (rows.y != 0)
     return Located(columns, scores.where(known), is_scored, is_lost)
 
 
 def counts_for_something(model: Model, columns: Columns, is_fitted: bool) -> Array:
-    """For each row: not if its weight or exposure is zero, or it is outside the fit's subset."""
+    """For each row: not if its weight is zero, or it is outside the fit's subset."""
     options, counts = model.options, np.ones(columns.size, bool)
-    for name in (options.weights, options.exposure, options.subset if is_fitted else None):
+    for name in (options.weights, options.subset if is_fitted else None):
         if name is not None and name in columns.names:
             counts &= read_weights(columns, name) != 0
     return counts

@@ -34,6 +34,16 @@ def test_bins_of_a_fit_with_exposure_are_of_rates(df, call):
     assert_close(np.sort(table.exposure), np.sort(sums.cost))
 
 
+def test_the_log_of_an_exposure_is_that_exposure_and_none_is_no_loss(df):
+    df = df.assign(t=df.t * (df.k > 0))
+    offset, exposure = (
+        df.glm.poisson("k ~ x + offset(log(t))"),
+        df.glm.poisson("k ~ x", exposure="t"),
+    )
+    assert_same_table(offset.gains(df), exposure.gains())
+    assert offset.metrics(df).n_dropped[0] == 0
+
+
 def test_cross_check_is_per_unit_of_exposure_whatever_the_offset(df):
     fit = df.glm.poisson("k ~ x", exposure="cost", offset="off", weights="w")
     sums = df.assign(p=fit.predict())[["k", "p", "cost"]].mul(df.w, axis=0).groupby(df.g).sum()

@@ -16,7 +16,9 @@ def df(df):
 
 def by_hand(df, formula, family="binomial", **options):
     tables = {
-        label: df[df.part != label].glm.fit(formula, family, **options).metrics(rows)
+        label: df[df.part != label]
+        .glm.fit(formula, family, **options)
+        .metrics(rows, unseen="average")
         for label, rows in df.groupby("part")
     }
     return pd.concat(tables, names=["fold"]).reset_index("fold")
@@ -42,6 +44,22 @@ def test_each_fold_learns_its_own_knots(df, family):
 def test_options_carry_over(df, family, options):
     table = fit_family(df, family, "x + g", **options).cross_validate(folds="part")
     assert_same_table(table, by_hand(df, f"{RESPONSES[family]} ~ x + g", family, **options))
+
+
+def test_each_fold_learns_its_own_fills_and_levels(df):
+    df = df.assign(x=df.x.mask(df.index.isin([0, 3])), g=df.g.mask(df.index.isin([1, 4]), "rare"))
+    formula = "cost ~ x + gappy + g"
+    table = df.glm.fit(formula, "gaussian", missing="fill").cross_validate(folds="part")
+    assert_same_table(table, by_hand(df, formula, "gaussian", missing="fill"))
+    assert table.n.sum() == len(df)
+
+
+def test_a_survey_is_validated_on_its_subset(df):
+    df = df.assign(inside=df.x > -1, stratum=df.id // 2)
+    survey = {"weights": "cost", "weight_type": "sampling"}
+    fit = df.glm.logit("y ~ x", strata="stratum", cluster="id", subset="inside", **survey)
+    assert_same_table(fit.cross_validate(folds="part"), by_hand(df[df.inside], "y ~ x", **survey))
+    assert fit.cross_validate().n_dropped.sum() == fit.metrics(by="g").n_dropped.sum() == 0
 
 
 def test_drawn_folds_score_each_row_once_and_never_change(df):

@@ -8,7 +8,7 @@ import pytest
 from helpers import REFERENCE, assert_close, assert_same_table, mentions, quietly, stat
 from scipy.stats import chi2
 
-from pdlogit import GlmWarning
+from pdlogit import InferenceWarning
 
 R = json.loads((REFERENCE / "scores.json").read_text())
 
@@ -33,7 +33,7 @@ def test_brant_skips_an_aliased_term(df):
 
 def test_brant_says_when_a_cutpoint_is_separated(df):
     fit = df[(df.g != "c") | (df.o != "high")].glm.ordinal("o ~ x + g")
-    with pytest.warns(GlmWarning, match="separated"):
+    with pytest.warns(InferenceWarning, match="separated"):
         assert fit.goodness_of_fit().p_value.isna().all()
 
 
@@ -47,7 +47,7 @@ def test_large_counts_have_both_tests():
     "mean, rows, valid", [(0.05, 500, []), (2, 2000, ["Pearson"]), (10, 50_000, ["Pearson"])]
 )
 def test_small_counts_have_no_p_value(mean, rows, valid):
-    with pytest.warns(GlmWarning, match=mentions("deviance", "too small")):
+    with pytest.warns(InferenceWarning, match=mentions("deviance", "too small")):
         table = counts(mean, rows).glm.poisson("k ~ x").goodness_of_fit()
     assert table.dropna().test.tolist() == valid
     assert table.statistic.notna().all()
@@ -68,6 +68,6 @@ def test_whole_weights_are_repeated_rows_in_hosmer_lemeshow(df):
 
 @pytest.mark.parametrize("formula, reason", [("y ~ g", "few values"), ("rare ~ x", "rarer")])
 def test_hosmer_lemeshow_needs_something_to_test(df, formula, reason):
-    with pytest.warns(GlmWarning, match=reason):
+    with pytest.warns(InferenceWarning, match=reason):
         table = df.assign(rare=df.index % 50 == 0).glm.logit(formula).goodness_of_fit()
     assert table.p_value.isna().all()
