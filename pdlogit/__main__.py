@@ -1,8 +1,8 @@
 """A short tour: `python -m pdlogit`."""
 
-import pdlogit
+from pdlogit.datasets import study_hours
 
-students = pdlogit.datasets.study_hours()
+students = study_hours()
 fit = students.glm.logit("passed ~ hours")
 halves = students.assign(over_two_hours=students.hours > 2)
 

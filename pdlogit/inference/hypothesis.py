@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from formulaic.utils.constraints import LinearConstraints
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
@@ -19,6 +18,8 @@ _NUMBER = r"(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]+)?(?![\w.])"
 
 @lru_cache(maxsize=256)
 def _parsed(spec: str, count: int) -> Any:
+    from formulaic.utils.constraints import LinearConstraints
+
     return LinearConstraints.from_spec(spec, [f"b{place}" for place in range(count)])
 
 

@@ -11,17 +11,12 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.formula.evaluate import Scope
-from pdlogit.formula.expression import AS_LABELS, Call, Expression, Name, walk
+from pdlogit.formula.expression import Call, Expression, Name
 from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import Factor, Values, is_clean, is_missing
+from pdlogit.frame.factor import MISSING, Factor, Values, is_clean, is_missing
 from pdlogit.frame.reading import as_factor
 from pdlogit.runtime.parts import Parts
 from pdlogit.runtime.ranks import quantiles
-
-#: The level that a factor's gaps become.
-MISSING = "(missing)"
-_LABELLING = ("c", "lump", "interaction", "Treatment", "contr.treatment")
-_SEE_GAPS = ("is_na", "fill")  # Functions that deal with gaps themselves.
 
 
 @dataclass(frozen=True)
@@ -36,8 +31,9 @@ class Fills:
     def evaluate(self, scope: Scope, expression: Expression, columns: Columns) -> Values:
         """Numbers are filled on the way in, so `log(x)` sees the median. Labels on the way out."""
         filled: dict[Any, Values] = {}
-        for name in _numeric_uses(scope, expression):
-            if name in self.medians and not is_clean(values := columns[name]):
+        for name in expression.names:
+            is_gappy = name in self.medians and not is_clean(values := columns[name])
+            if is_gappy and name in scope.fillable(expression):
                 if isinstance(values, Factor) and (values.is_logical or not values.levels):
                     values = values.as_numbers()
                 if not isinstance(values, Factor):
@@ -63,15 +59,6 @@ def _with_missing_level(factor: Factor, gaps: Any) -> Factor:
     return replace(factor, codes=codes, levels=levels)
 
 
-def _numeric_uses(scope: Scope, expression: Expression) -> list[Any]:
-    """The columns that the expression does not take as labels, and whose gaps it does not mend."""
-    calls = [node.function for node in walk(expression.tree) if isinstance(node, Call)]
-    is_labels = bool(calls) and all(call in AS_LABELS or call in _LABELLING for call in calls)
-    return (
-        [] if is_labels or any(call in _SEE_GAPS for call in calls) else scope.columns(expression)
-    )
-
-
 class _Gaps(NamedTuple):
     """Of one column, in the rows that will be fitted."""
 
@@ -90,12 +77,9 @@ def learn_fills(
 ) -> Fills:
     """Unless `flag_twins`, gaps in the same rows share one indicator, as a second is aliased."""
     computed = {
-        name
-        for e in expressions
-        if not isinstance(e.tree, Name)
-        for name in _numeric_uses(scope, e)
+        name for e in expressions if not isinstance(e.tree, Name) for name in scope.fillable(e)
     }
-    wanted = dict.fromkeys(name for e in expressions for name in _numeric_uses(scope, e))
+    wanted = dict.fromkeys(name for e in expressions for name in scope.fillable(e))
     names = list(dict.fromkeys(name for e in expressions for name in scope.columns(e)))
 
     def numbers(name: Any, columns: Columns) -> Array | None:

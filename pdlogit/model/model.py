@@ -15,12 +15,11 @@ from pdlogit.families.links import LINKS
 from pdlogit.formula.expression import Expression
 from pdlogit.formula.terms import Term, Variable, code_terms
 from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import Factor, Values
+from pdlogit.frame.factor import MISSING, Factor, Values
 from pdlogit.frame.labels import numbers_as_text
 from pdlogit.frame.reading import as_factor
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import listed, shown
-from pdlogit.model.fills import MISSING
 from pdlogit.model.options import Options
 from pdlogit.model.recipe import Purpose, Reading, Recipe
 from pdlogit.model.response import Response

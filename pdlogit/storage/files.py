@@ -11,10 +11,11 @@ from typing import Any
 
 from pdlogit.errors import GlmError, MissingFileError
 from pdlogit.results.collection import Collection
+from pdlogit.storage.migrations import MIGRATIONS
 from pdlogit.storage.schema import from_record, to_record
 from pdlogit.storage.values import pack, unpack
 
-VERSION = 1
+VERSION = 2
 
 
 def _checksum(fit: Any) -> str:
@@ -30,6 +31,8 @@ def write(collection: Collection, path: str | os.PathLike[str]) -> None:
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir() or target.is_dir():
         raise MissingFileError(f"Cannot save to {path}. Name a file in a folder that exists.")
+    if target.exists() and not target.is_file():
+        raise GlmError(f"{path} is a pipe or a device, which saving would replace. Name a file.")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("x", encoding="utf-8") as file:
@@ -54,13 +57,12 @@ def read(path: str | os.PathLike[str]) -> Collection:
                 f"{path} was saved in a newer format, version {saved['version']}, and this pdlogit "
                 f"reads up to version {VERSION}. Upgrade pdlogit."
             )
-        if (saved["format"], saved["version"], saved["sha256"]) != (
-            "pdlogit",
-            VERSION,
-            _checksum(saved["fit"]),
-        ):
+        if (saved["format"], saved["sha256"]) != ("pdlogit", _checksum(saved["fit"])):
             raise ValueError("the checksum does not match")
-        return from_record(unpack(saved["fit"]))
+        record = unpack(saved["fit"])
+        for version in range(saved["version"], VERSION):
+            record = MIGRATIONS[version](record)
+        return from_record(record)
     except GlmError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:

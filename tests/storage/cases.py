@@ -1,7 +1,6 @@
-"""Fits that between them use every field of the saved format. Run this to write the samples."""
+"""Fits that between them use every field of the saved format."""
 
 import datetime
-import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -53,6 +52,10 @@ FITS = {
     "boundary": lambda df: df.glm.fit("pure ~ g", link="identity"),
     "firth": lambda df: df.glm.logit("pure ~ g + x", method="firth"),
     "large factor": lambda df: df.glm.poisson("k ~ many + x", cluster="site"),
+    "filled": lambda df: df.glm.logit("y ~ log(gappy) + g", missing="fill", by="h"),
+    "survey": lambda df: df.glm.logit(
+        "y ~ x", weights="t", weight_type="sampling", strata="h", cluster="site"
+    ),
     "grouped": lambda df: df.glm.logit("pure ~ x", by=["g", "h"]),
 }
 
@@ -60,18 +63,3 @@ FITS = {
 def fitted(name):
     with quietly():
         return FITS[name](frame())
-
-
-if __name__ == "__main__":
-    folder = HERE / f"format{sys.argv[1]}"
-    folder.mkdir()  # The samples of a released format never change.
-    for name in (
-        "transforms",
-        "weak",
-        "aliased",
-        "separated",
-        "large factor",
-        "grouped",
-        "ordinal",
-    ):
-        fitted(name).save(folder / f"{name.replace(' ', '_')}.json")

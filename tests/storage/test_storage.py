@@ -1,17 +1,20 @@
 """A saved fit opens whole, and a bad file is refused."""
 
 import json
+import os
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_close, assert_same_table, quietly
+from paths import PATHS, forced
 from storage.cases import FITS, HERE, LABELS, fitted, frame, with_labels
 
 import pdlogit
 from pdlogit import GlmError
 
-SAMPLES = sorted(HERE.glob("format*/*.json"))
+ANSWERS = json.loads((HERE / "format1_answers.json").read_text())
 
 
 @pytest.fixture
@@ -48,17 +51,47 @@ def test_loaded_fit_is_the_same(name, path):
     assert path.read_text() == first
 
 
-@pytest.mark.parametrize(
-    "sample", SAMPLES, ids=lambda sample: f"{sample.parent.name}-{sample.stem}"
-)
-def test_released_formats_still_open(sample):
-    loaded, fit = pdlogit.load(sample), fitted(sample.stem.replace("_", " "))
-    for got, expected in zip(tables(loaded, frame()), tables(fit, frame()), strict=True):
-        assert_same_table(got, expected)
+@pytest.mark.parametrize("tuning", [{}, PATHS["eliminated"], PATHS["spelt out"]], ids=str)
+@pytest.mark.parametrize("name", ANSWERS)
+def test_format_one_gives_the_answers_that_its_release_gave(name, tuning, path):
+    """Commit 2affc5d wrote the files, and recorded what it answered once it had loaded them."""
+    with forced(tuning):
+        loaded, new = pdlogit.load(HERE / "format1" / f"{name}.json"), frame().head(8)
+        for fit in (loaded, reopened(loaded, path)):
+            for call, columns in ANSWERS[name].items():
+                table = getattr(fit, call)(*[new] * call.startswith("predict"))
+                table = pd.DataFrame(table)
+                got = {str(column): values for column, values in table.items()}
+                for column, expected in columns.items():
+                    assert_close(got[column], expected)
+            assert "Formula" in fit.summary()
 
 
-def test_format_one_has_samples():
-    assert any(sample.parent.name == "format1" for sample in SAMPLES)
+def test_format_one_says_what_it_lacks():
+    loaded = pdlogit.load(HERE / "format1" / "binomial.json")
+    with pytest.raises(GlmError, match="Fit it again"):
+        loaded.predict(frame().assign(g="new"), unseen="average")
+    with pytest.raises(GlmError, match="fit the model again"):
+        loaded.predict(frame(), type="terms")
+
+
+@pytest.mark.parametrize(("saved_on", "opened_on"), [*permutations(["eliminated", "spelt out"])])
+@pytest.mark.parametrize("name", ["large factor", "ordinal", "multinomial", "weak", "separated"])
+def test_a_file_does_not_depend_on_the_thresholds(name, saved_on, opened_on, path):
+    with forced(PATHS[saved_on]):
+        (fit := fitted(name)).save(path)
+        expected = tables(fit, frame())
+    with forced(PATHS[opened_on]):
+        for got, wanted in zip(tables(pdlogit.load(path), frame()), expected, strict=True):
+            assert_same_table(got, wanted)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes")
+def test_a_pipe_is_not_replaced(path):
+    os.mkfifo(path)
+    with pytest.raises(GlmError, match="pipe"):
+        fitted("binomial").save(path)
+    assert path.is_fifo()
 
 
 @pytest.mark.parametrize("name", LABELS)
@@ -112,7 +145,7 @@ def test_call_that_needs_the_rows_says_so(call, path):
         (lambda text: text.replace('"nobs": 200', '"nobs": 201'), "damaged"),
         (lambda text: "[]", "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "newer"),
+        (lambda text: text.replace('"version": 2', '"version": 99'), "newer"),
     ],
 )
 def test_bad_file_is_refused(spoil, cause, path):
