@@ -25,6 +25,7 @@ from pdlogit.errors import (
 if TYPE_CHECKING:
     from pdlogit.api import compare, load, lr_test
     from pdlogit.fit import Fit
+    from pdlogit.fit.tables import regression_table
 
 __all__ = [
     "AliasWarning",
@@ -42,6 +43,7 @@ __all__ = [
     "datasets",
     "load",
     "lr_test",
+    "regression_table",
 ]
 
 pd.api.extensions.register_dataframe_accessor("glm")(GlmAccessor)

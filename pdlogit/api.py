@@ -12,6 +12,7 @@ from pdlogit.estimators.choice import estimator_of
 from pdlogit.estimators.grouped import fit_groups
 from pdlogit.estimators.single import fit_one
 from pdlogit.fit import Fit
+from pdlogit.fit.tables import regression_table as regression_table
 from pdlogit.frame.output import frame_of
 from pdlogit.frame.source import Source
 from pdlogit.inference.lr_test import lr_test as likelihood_ratio_test

@@ -106,7 +106,7 @@ def test_page(page):
 
 
 def test_every_public_call_has_an_example():
-    calls = {"compare": pdlogit.compare, "load": pdlogit.load, "lr_test": pdlogit.lr_test}
+    calls = {n: getattr(pdlogit, n) for n in ("compare", "load", "lr_test", "regression_table")}
     for owner in (pdlogit.GlmAccessor, pdlogit.Fit):
         calls |= {f"{owner.__name__}.{n}": getattr(owner, n) for n in dir(owner) if n[0] != "_"}
     assert [name for name, call in calls.items() if ">>>" not in (call.__doc__ or "")] == []

@@ -1,18 +1,83 @@
-"""A fit as a whole: its figures, its history and its summary."""
+"""A fit as a whole: what it is of, its figures, its groups and its summary."""
 
 from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from pdlogit.errors import brief
+from pdlogit.families.family import check_ratios
 from pdlogit.fit.base import Fitted
+from pdlogit.fit.one_group import one_group
 from pdlogit.frame.output import frame_of
-from pdlogit.inference import glance
-from pdlogit.report import summary, text
+from pdlogit.inference import glance, pooling
+from pdlogit.report import legend, plugin, summary, text
+from pdlogit.results.collection import Collection
+from pdlogit.results.result import Result
 from pdlogit.runtime.threads import numerical
+from pdlogit.validation import flag, fraction
 
 
 class OverviewMethods(Fitted):
+    @property
+    def formula(self) -> str:
+        """The formula, as it was given.
+
+        >>> students.glm.logit("passed ~ log(hours)").formula
+        'passed ~ log(hours)'
+        """
+        return self._results.first.model.recipe.text
+
+    @property
+    def columns(self) -> list[Any]:
+        """The columns that new rows need for `predict`.
+
+        >>> students.glm.logit("passed ~ log(hours)").columns
+        ['hours']
+        """
+        recipe = self._results.first.model.recipe
+        return list(dict.fromkeys([*recipe.columns("predict"), *recipe.options.by]))
+
+    @brief
+    def group(self, key: Any) -> Self:
+        """The fit of one group of `by=`, as if its rows had been fitted alone.
+
+        With several `by` columns, `key` is a tuple of their values.
+
+        >>> fits = students.assign(room=["a", "b"] * 10).glm.lpm("passed ~ hours", by="room")
+        >>> fits.group("b").coef.round(3).tolist()
+        [-0.461, 0.26]
+        """
+        return replace(self, _results=Collection(one_group(self._results, key)))
+
+    @numerical
+    def pool(self, *, conf_level: float = 0.95, exponentiate: bool = False) -> pd.DataFrame:
+        """Rubin's rules over the groups of `by=`, each of which is one imputation of the data.
+
+        `df` is Barnard and Rubin's, and `fmi` is the fraction of missing information.
+
+        >>> copies = [students.assign(copy=k) for k in range(3)]
+        >>> for copy, guess in zip(copies, [1, 2, 4]):
+        ...     copy.loc[6, "hours"] = guess
+        >>> pooled = pd.concat(copies).glm.logit("passed ~ hours", by="copy").pool()
+        >>> pooled[["term", "estimate", "std_error", "df", "fmi"]].round(2)
+                term  estimate  std_error    df   fmi
+        0  Intercept     -4.54       2.51  6.63  0.48
+        1      hours      1.63       0.84  7.62  0.43
+        """
+        fraction("conf_level", conf_level)
+        flag("exponentiate", exponentiate)
+        first = self._results.first
+        if exponentiate:
+            check_ratios(first.family)
+        table = frame_of(pooling.pool(self._results, conf_level, exponentiate))
+        scale = legend.on_link_scale(first, conf_level, exponentiate)
+        rows = legend.named_rows([first])
+        return replace(scale, nobs=float(first.nobs), coefficients=rows).put_on(table)
+
     @numerical
     def glance(self) -> pd.DataFrame:
         """One row about the model: its size, deviances, AIC, and a test against the null model.
@@ -80,3 +145,34 @@ class OverviewMethods(Fitted):
         from pdlogit.report.html import as_html
 
         return as_html(summary.sections(self._results))
+
+    # The plug-in attributes of maketables
+
+    @property
+    def _alone(self) -> Result:
+        return self._results.only("A column of maketables")
+
+    @property
+    @numerical
+    def __maketables_coef_table__(self) -> pd.DataFrame:
+        return plugin.coefficient_table(self._alone)
+
+    @numerical
+    def __maketables_stat__(self, key: str) -> Any:
+        return plugin.statistic(self._alone, key)
+
+    @property
+    def __maketables_default_stat_keys__(self) -> list[str]:
+        return plugin.default_statistics(self._results.first)
+
+    @property
+    def __maketables_depvar__(self) -> str:
+        return self._results.first.model.response.name
+
+    @property
+    def __maketables_fixef_string__(self) -> str | None:
+        return plugin.absorbed(self._results.first)
+
+    @property
+    def __maketables_vcov_info__(self) -> dict[str, Any]:
+        return plugin.covariance(self._results.first)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from html import escape
 
-from pdlogit.report.summary import Grid, Section
+from pdlogit.report.grid import Grid, Section
 
 _RULE = "1px solid rgba(128,128,128,.5)"
 _FAINT = "opacity:.75"
@@ -37,6 +37,12 @@ def _text(text: str) -> str:
     return escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
 
 
+def _cell(text: str) -> str:
+    """The padding that lines up decimal points must be as wide as digits."""
+    kept = text.rstrip(" ")
+    return _text(kept) + "\N{FIGURE SPACE}" * (len(text) - len(kept))
+
+
 def _tag(name: str, style: str, inner: str) -> str:
     return f'<{name} style="{style}">{inner}</{name}>'
 
@@ -50,14 +56,15 @@ def _lines(lines: list[str]) -> str:
 
 
 def _table(grid: Grid) -> str:
-    styles = [
-        f"{_CELL};{_NAME if place < grid.labels or not name else _NUMBER}"
-        for place, name in enumerate(grid.header)
-    ]
+    width = len(grid.header)
+    styles = [f"{_CELL};{_NAME if grid.is_left(place) else _NUMBER}" for place in range(width)]
 
     def row(cells: list[str], tag: str, style: str, shade: float = 0) -> str:
-        inner = "".join(_tag(tag, base + style, _text(cell)) for base, cell in zip(styles, cells))
-        return _tag("tr", f"background:rgba(128,128,128,{shade})", inner)
+        inner = [_tag(tag, base + style, _cell(cell)) for base, cell in zip(styles, cells)]
+        if len(cells) < width:
+            remark = f'colspan="{width - len(cells) + 1}" style="{_CELL};text-align:left;{_FAINT}"'
+            inner[-1] = f"<td {remark}>{_text(cells[-1])}</td>"
+        return _tag("tr", f"background:rgba(128,128,128,{shade})", "".join(inner))
 
     head = row(grid.header, "th", f";font-weight:bold;border-bottom:{_RULE}")
     body = "".join(row(cells, "td", "", 0.1 * (k % 2)) for k, cells in enumerate(grid.rows))

@@ -29,6 +29,7 @@ class Legend:
     ratio_name: str | None = None  # What the estimates' exponentials are, if anything.
     conf_level: float | None = None
     nobs: float | None = None
+    response: str = ""
     coefficients: dict[str, Row] = field(default_factory=dict)  # By their names in `tidy`.
     levels: dict[str, list[str]] = field(default_factory=dict)  # By factor, the reference first.
 
@@ -65,7 +66,13 @@ class Legend:
 
 
 def on_link_scale(result: Result, conf_level: float, exponentiate: bool = False) -> Legend:
-    legend = Legend("Coefficient", False, result.family.ratio_name, float(conf_level))
+    response = result.model.response
+    legend = Legend(
+        "Coefficient",
+        ratio_name=result.family.ratio_name,
+        conf_level=float(conf_level),
+        response=response.name + f" = {spelt(response.event)}" * (response.kind == "binary"),
+    )
     return legend.exponentiated() if exponentiate else legend
 
 
@@ -102,8 +109,14 @@ def of_effects(
         "ratio": "Risk ratio" if is_risk else "Ratio of means",
         "odds_ratio": "Marginal odds ratio",
     }[scale]
-    legend = Legend(quantity, scale != "difference", conf_level=float(conf_level))
-    return replace(legend, nobs=_nobs(results), levels=factor_levels(results)).put_on(frame)
+    return replace(
+        on_link_scale(results.first, conf_level),
+        quantity=quantity,
+        is_ratio=scale != "difference",
+        ratio_name=None,
+        nobs=_nobs(results),
+        levels=factor_levels(results),
+    ).put_on(frame)
 
 
 def of_contrasts(

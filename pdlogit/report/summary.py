@@ -2,151 +2,170 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
-from pdlogit.inference import coefficients
+from pdlogit.estimators.choice import estimator_of
+from pdlogit.estimators.maximum_likelihood import MaximumLikelihood
+from pdlogit.formula.terms import spelt
 from pdlogit.inference.glance import figures
-from pdlogit.messages import counted, listed, shown
+from pdlogit.inference.wald import MAX_JOINT
+from pdlogit.messages import counted, shown
 from pdlogit.prediction.residuals import outside_unit_range, residual_quantiles
+from pdlogit.report import numbers
+from pdlogit.report.coefficient_grid import coefficient_grid
+from pdlogit.report.footer import baseline_outcome
+from pdlogit.report.grid import MAX_ROWS, Grid, Section
+from pdlogit.report.numbers import number
 from pdlogit.results.collection import Collection
+from pdlogit.results.groups import Groups
 from pdlogit.results.result import Result
 
-MAX_ROWS = 60  # Of a table in a summary. `tidy` and `glance` have them all.
-STARS = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
+_MAX_FORMULA = 400  # Characters.
+_MAX_REFERENCES = 12
 
 
-class Grid(NamedTuple):
-    """A table of text. The first `labels` columns are names, and the others numbers."""
-
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    labels: int = 1
-    note: str = ""
-
-
-#: The heading comes first. A list is a paragraph of lines.
-Section = Grid | list[str]
-
-
-def number(value: float, digits: int = 4) -> str:
-    if not np.isfinite(value):
-        return "NaN" if np.isnan(value) else str(float(value))
-    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
-
-
-def _column(values: Any, digits: int = 4) -> list[str]:
-    """With one count of decimals, so that the points line up."""
-    sizes = abs(values[np.isfinite(values) & (values != 0)])
-    decimals = max(digits - 1 - int(np.floor(np.log10(sizes.min()))), 0) if len(sizes) else 0
-    if decimals > 9 or sizes.max(initial=0) >= 1e9:
-        return [f"{v:.{digits - 1}e}" if np.isfinite(v) else number(v) for v in values]
-    return [f"{v:.{decimals}f}" if np.isfinite(v) else number(v) for v in values]
-
-
-def _p(value: float) -> str:
-    return "<2e-16" if value < 2e-16 else number(value, 3)
-
-
-def _stars(value: float) -> str:
-    return next(
-        (
-            mark
-            for mark, level in (("***", 0.001), ("**", 0.01), ("*", 0.05), (".", 0.1))
-            if value < level
-        ),
-        "",
-    )
+def sections(results: Collection) -> list[Section]:
+    result = results.first
+    if (groups := results.groups) is not None:
+        return [
+            _heading(result),
+            coefficient_grid(results),
+            _groups(groups),
+            _of_groups(results, groups),
+        ]
+    tables = estimator_of(result.model.recipe).tables(result)
+    return [
+        _heading(result),
+        *_residuals(result),
+        coefficient_grid(results),
+        *(Grid.of(title, table) for title, table in tables.items()),
+        list(_statistics(result)),
+        list(_notes(result)),
+    ]
 
 
 def _heading(result: Result) -> list[str]:
     model, family, options = result.model, result.family, result.model.options
-    is_lpm = model.response.is_binary and family.is_quadratic
-    title = (
-        "Linear probability model"
-        if is_lpm
-        else f"{family.name.replace('_', ' ').capitalize()} model"
-    )
-    lines = [
-        f"{title} ({family.name}, {family.link.name} link)"
-        if is_lpm
-        else f"{title} ({family.link.name} link)"
-    ]
-    lines[0] += ", with Firth's penalty" * (options.method == "firth")
+    name, link = family.name.replace("_", " "), f"{family.link.name} link"
+    if model.response.is_binary and family.is_quadratic:
+        lines = [f"Linear probability model ({name}, {link})"]
+    else:
+        lines = [f"{name.capitalize()} model ({link})"]
+    if (method := estimator_of(model.recipe).title) != MaximumLikelihood.title:
+        lines.append(f"Method: {method}")
     text = " ".join(model.recipe.text.split())
-    lines.append(f"Formula: {text if len(text) <= 400 else text[:397] + '...'}")
+    lines.append(f"Formula: {text[:_MAX_FORMULA]}{'...' * (len(text) > _MAX_FORMULA)}")
     if model.response.kind == "binary":
         lines.append(f"Event: {model.response.name} = {shown(model.response.event)}")
     if options.weights is not None:
         lines.append(f"Weights: {options.weights} ({options.weight_type})")
-    lines += [
-        f"{kind}: {name}"
-        for kind, name in (("Offset", options.offset), ("Exposure", options.exposure))
-        if name is not None
-    ]
-    return lines
+    named = {"Offset": options.offset, "Exposure": options.exposure}
+    return lines + [f"{kind}: {column}" for kind, column in named.items() if column is not None]
 
 
-def _coefficients(result: Result) -> Grid:
-    table = coefficients.tidy(coefficients.estimates(result, 0.95, "wald", None), 0.95, False)
-    size, table = len(table["term"]), {name: values[:MAX_ROWS] for name, values in table.items()}
-    letter, keys = "z" if result.uncertainty.df == np.inf else "t", list(result.labels.keys)
-    cells = [
-        *([str(label) for label in table[key]] for key in keys),
-        _column(table["estimate"], 5),
-        _column(table["std_error"]),
-        [f"{value:.3f}" if abs(value) < 1e6 else number(value) for value in table["statistic"]],
-        [_p(value) for value in table["p_value"]],
-        [_stars(value) for value in table["p_value"]],
-    ]
-    header = [
-        *[""] * len(keys),
-        "Estimate",
-        "Std. Error",
-        f"{letter} value",
-        f"Pr(>|{letter}|)",
-        "",
-    ]
-    more = f"... and {size - MAX_ROWS:,} more: see tidy()\n" * (size > MAX_ROWS)
-    return Grid("Coefficients", header, [list(row) for row in zip(*cells)], len(keys), more + STARS)
+def _residuals(result: Result) -> list[Grid]:
+    if not (five := residual_quantiles(result)):
+        return []
+    title = "Residuals" if result.family.is_least_squares else "Deviance residuals"
+    cells = numbers.in_one_format(np.round(five, numbers.MAX_DECIMALS))
+    return [Grid(title, ["Min", "1Q", "Median", "3Q", "Max"], [cells], 0)]
 
 
-def _statistics(result: Result) -> list[str]:
+def _statistics(result: Result) -> Iterator[str]:
     row, family = figures(result), result.family
-    robust = result.model.options.cov != "model"
-    test = "Wald" if robust else "F" if family.estimates_dispersion else "Likelihood-ratio"
-    freedom = f"{row['df']:,} and {row['df_residual']:,}" if test == "F" else f"{row['df']:,}"
-    lines = [
-        f"{title:>17}: {number(row[deviance], 6)} on {row[df]:,} degrees of freedom"
-        for title, deviance, df in (
-            ("Null deviance", "null_deviance", "df_null"),
-            ("Residual deviance", "deviance", "df_residual"),
-        )
-    ]
-    if family.name == "gaussian":
-        kind = "R-squared" if result.model.recipe.formula.intercept else "R-squared (uncentred)"
-        lines.append(f"Residual standard error: {number(row['sigma'])}")
-        lines.append(
-            f"{kind}: {number(row['r_squared'])}, adjusted: {number(row['adj_r_squared'])}"
-        )
+
+    def figure(name: str, why_missing: str) -> str:
+        return number(row[name]) + f" ({why_missing})" * bool(np.isnan(row[name]))
+
+    for title, deviance, df in (
+        ("Null deviance", "null_deviance", "df_null"),
+        ("Residual deviance", "deviance", "df_residual"),
+    ):
+        yield f"{title:>17}: {number(row[deviance], 6)} on {row[df]:,.0f} degrees of freedom"
+    exact, saturated = "the null model fits exactly", "no degrees of freedom are left"
+    if family.is_least_squares:
+        formula = result.model.recipe.formula
+        kind = "R-squared" if formula.intercept or formula.absorbed else "R-squared (uncentred)"
+        adjusted = figure("adj_r_squared", exact if row["df_residual"] else saturated)
+        yield f"Residual standard error: {figure('sigma', saturated)}"
+        yield f"{kind}: {figure('r_squared', exact)}, adjusted: {adjusted}"
     else:
-        lines += [f"Dispersion: {number(row['dispersion'])}"] * family.estimates_dispersion
-        lines += [f"Theta: {number(row['theta'])}"] if "theta" in row else []
-        lines.append(f"Pseudo R-squared: {number(row['pseudo_r_squared'])}")
-    if row["df"] > 0:
-        statistic, p_value = number(row["statistic"]), _p(row["p_value"])
-        lines.append(f"{test} statistic: {statistic} on {freedom} DF, p-value: {p_value}")
-    if not np.isnan(row["aic"]):
-        lines.append(f"AIC: {number(row['aic'], 6)}")
-    return [*lines, f"Newton iterations: {row['iterations']}"]
+        if family.estimates_dispersion:
+            yield f"Dispersion: {figure('dispersion', saturated)}"
+        yield from (f"{name.capitalize()}: {number(v)}" for name, v in family.parameters.items())
+        yield f"Pseudo R-squared: {figure('pseudo_r_squared', exact)}"
+    if not estimator_of(result.model.recipe).lacks_inference:
+        if row["df"] > 0:
+            yield _overall_test(result)
+        yield f"AIC: {_why_no_aic(result) if np.isnan(row['aic']) else number(row['aic'], 6)}"
+    if row["iterations"]:
+        yield f"Newton iterations: {row['iterations']}"
 
 
-def _notes(result: Result) -> list[str]:
-    model, estimate = result.model, result.estimate
+def _overall_test(result: Result) -> str:
+    row, spare = figures(result), result.uncertainty.df
+    is_f = np.isfinite(spare)
+    if result.model.options.cov != "model":
+        name = "Wald F" if is_f else "Wald"
+    else:
+        name = "F" if is_f else "Likelihood-ratio"
+    if np.isnan(row["statistic"]):
+        return f"{name} statistic: NaN ({_why_no_test(result)})"
+    freedom = f"{row['df']:,.0f}" + f" and {spare:,.0f}" * bool(is_f)
+    statistic, p_value = number(row["statistic"]), numbers.p_value(row["p_value"])
+    return f"{name} statistic: {statistic} on {freedom} DF, p-value: {p_value}"
+
+
+def _why_no_test(result: Result) -> str:
+    row, clusters = figures(result), result.uncertainty.clusters
+    reasons = {
+        "no degrees of freedom are left": row["df_residual"] <= 0,
+        "the null model fits exactly": row["null_deviance"] == 0,
+        "separation makes some estimates infinite": row["separated"],
+        "the maximum is on the boundary": row["boundary"],
+        f"a joint test takes at most {MAX_JOINT:,} coefficients": row["df"] > MAX_JOINT,
+        "there are too few clusters to test so many coefficients": clusters is not None
+        and row["df"] > result.uncertainty.df,
+    }
+    return next((why for why in reasons if reasons[why]), "the slopes' covariance is singular")
+
+
+def _why_no_aic(result: Result) -> str:
+    if not result.family.has_likelihood:
+        return f"none (the {result.family.name} family has no likelihood)"
+    if result.model.options.weight_type == "sampling":
+        return "none (sampling weights give no likelihood)"
+    return "NaN (the likelihood is not defined at this fit)"
+
+
+def _notes(result: Result) -> Iterator[str]:
+    estimate, estimator = result.estimate, estimator_of(result.model.recipe)
     dropped = f", {result.incomplete:,} dropped as incomplete" * bool(result.incomplete)
-    lines = [f"Rows: {result.nobs:,.0f} used{dropped}"]
+    yield f"Rows: {result.nobs:,.0f} used{dropped}"
+    yield from _coding(result)
+    yield from estimator.notes(result)
+    if estimator.lacks_inference:
+        yield estimator.lacks_inference
+    elif result.model.options.cov != "model":
+        yield f"Errors: {result.uncertainty.description}"
+    if (outside := outside_unit_range(result)) is not None:
+        yield f"Fitted values outside 0 to 1: {outside:,} ({outside / result.nobs:.1%})"
+    if aliased := int(estimate.aliased.sum()):
+        yield f"Aliased: {counted(aliased, 'coefficient')}, determined by earlier columns"
+    if estimate.separated:
+        yield "Separation: some outcomes are predicted perfectly, so some estimates are not finite"
+    if estimate.on_boundary:
+        yield "The maximum is on the boundary, so Wald errors do not apply and are NaN"
+    elif np.isnan(result.std_errors).all() and result.df_residual <= 0:
+        yield "There are as many coefficients as rows, so nothing is left to estimate errors from"
+    yield from result.cautions
+
+
+def _coding(result: Result) -> Iterator[str]:
+    """What the coefficients are set against."""
+    model = result.model
     reduced = dict.fromkeys(
         v for term in model.terms for v, cut in zip(term.variables, term.reduced) if cut
     )
@@ -156,66 +175,48 @@ def _notes(result: Result) -> list[str]:
         if variable.levels and variable.contrast is None
     ]
     if references:
-        lines.append(
-            "Reference levels: " + ", ".join(references[:12]) + ", ..." * (len(references) > 12)
-        )
-    if result.family.name == "multinomial":
-        lines.append(f"Baseline outcome: {shown(model.response.labels[result.family.baseline])}")
-    if result.uncertainty.clusters:
-        clusters = counted(result.uncertainty.clusters, "cluster")
-        lines.append(f"Errors: clustered by {listed(model.options.cluster)} ({clusters})")
-    elif model.options.cov != "model":
-        lines.append(f"Errors: robust ({model.options.cov})")
-    if (outside := outside_unit_range(result)) is not None:
-        lines.append(f"Fitted values outside 0 to 1: {outside:,} ({outside / result.nobs:.1%})")
-    if aliased := int(estimate.aliased.sum()):
-        lines.append(f"Aliased: {counted(aliased, 'coefficient')}, determined by earlier columns")
-    if estimate.separated:
-        lines.append(
-            "Separation: some outcomes are predicted perfectly, so some estimates are not finite"
-        )
-    if estimate.on_boundary:
-        lines.append("The maximum is on the boundary, so Wald errors do not apply")
-    return lines
+        more = ", ..." * (len(references) > _MAX_REFERENCES)
+        yield f"Reference levels: {', '.join(references[:_MAX_REFERENCES])}{more}"
+    if (baseline := baseline_outcome(result)) is not None:
+        yield f"Baseline outcome: {shown(baseline)}"
 
 
-def sections(collection: Collection) -> list[Section]:
-    if (groups := collection.groups) is None:
-        result = collection.first
-        found: list[Section] = [_heading(result)]
-        if five := residual_quantiles(result):
-            title = "Residuals" if result.family.name == "gaussian" else "Deviance residuals"
-            found.append(
-                Grid(
-                    title,
-                    ["Min", "1Q", "Median", "3Q", "Max"],
-                    [[number(round(v, 12)) for v in five]],
-                    0,
-                )
-            )
-        return [*found, _coefficients(result), _statistics(result), _notes(result)]
-    rows = []
-    for group, outcome in enumerate(groups.outcomes[:MAX_ROWS]):
-        cells = ["", "", "", "no fit: see glance()"]
-        if isinstance(outcome, Result):
-            row = figures(outcome)
-            remark = "separated" if row["separated"] else "boundary" * row["boundary"]
-            cells = [
-                f"{row['nobs']:,}",
-                number(row["deviance"], 6),
-                number(row["pseudo_r_squared"]),
-                remark,
-            ]
-        rows.append([*map(str, groups.key(group)), *cells])
-    count = len(groups.outcomes)
+def _groups(groups: Groups) -> Grid:
+    outcomes = groups.outcomes[:MAX_ROWS]
+    glances = [figures(outcome) for outcome in outcomes if isinstance(outcome, Result)]
+    cells = zip(
+        [f"{row['nobs']:,}" for row in glances],
+        numbers.in_one_format(np.array([row["deviance"] for row in glances])),
+        [numbers.fixed(row["pseudo_r_squared"], 4) for row in glances],
+        ["separated" if row["separated"] else "boundary" * row["boundary"] for row in glances],
+    )
+    rows = [
+        [
+            *map(spelt, groups.key(group)),
+            *(next(cells) if isinstance(outcome, Result) else ["no fit: see glance()"]),
+        ]
+        for group, outcome in enumerate(outcomes)
+    ]
     header = [*map(str, groups.names), "Rows", "Deviance", "Pseudo R-squared", ""]
-    more = f"... and {count - MAX_ROWS:,} more: see glance()" * (count > MAX_ROWS)
-    notes = [
-        f"{len(collection.fitted):,} of {counted(count, 'group')} fitted. See tidy() for more."
-    ]
-    notes += [f"Rows dropped for a missing key: {groups.keyless:,}"] * bool(groups.keyless)
-    return [
-        _heading(collection.first),
-        Grid("Groups", header, rows, len(groups.names), more),
-        notes,
-    ]
+    more = len(groups.outcomes) - MAX_ROWS
+    note = f"... and {more:,} more: see glance()" * (more > 0)
+    return Grid("Groups", header, rows, len(groups.names), note)
+
+
+def _of_groups(results: Collection, groups: Groups) -> list[str]:
+    """The notes that hold for every group."""
+    fitted, options = results.fitted.values(), groups.recipe.options
+    count = counted(len(groups.outcomes), "group")
+    notes = [f"{len(fitted):,} of {count} fitted. group(key) has the whole summary of one."]
+    if incomplete := sum(result.incomplete for result in fitted):
+        notes.append(f"Rows dropped as incomplete: {incomplete:,}")
+    if groups.keyless:
+        notes.append(f"Rows dropped for a missing key: {groups.keyless:,}")
+    codings = {tuple(_coding(result)) for result in {r.model: r for r in fitted}.values()}
+    notes += codings.pop() if len(codings) == 1 else ["The groups differ in their reference levels"]
+    if reason := estimator_of(groups.recipe).lacks_inference:
+        notes.append(reason)
+    elif options.cov != "model":
+        kinds = {result.uncertainty.description for result in fitted}
+        notes.append(f"Errors: {kinds.pop() if len(kinds) == 1 else 'clustered within each group'}")
+    return notes

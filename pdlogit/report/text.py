@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from pdlogit.report.summary import Grid, Section
+from itertools import starmap, zip_longest
+
+from pdlogit.report.grid import Grid, Section
 
 
 class Summary(str):
@@ -20,12 +22,14 @@ def as_text(sections: list[Section]) -> Summary:
 
 def _lines(grid: Grid) -> list[str]:
     rows = [[" ".join(cell.splitlines()) for cell in row] for row in (grid.header, *grid.rows)]
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    is_left = [place < grid.labels or not name for place, name in enumerate(grid.header)]
-    lines = [
-        "  ".join(
-            c.ljust(w) if left else c.rjust(w) for c, w, left in zip(row, widths, is_left)
-        ).rstrip()
-        for row in rows
-    ]
+    remarks = [[row.pop()] if len(row) < len(grid.header) else [] for row in rows]
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+
+    def padded(place: int, cell: str) -> str:
+        return cell.ljust(widths[place]) if grid.is_left(place) else cell.rjust(widths[place])
+
+    lines = (
+        "  ".join([*starmap(padded, enumerate(row)), *remark]).rstrip()
+        for row, remark in zip(rows, remarks)
+    )
     return [f"{grid.title}:", *lines, *grid.note.splitlines()]

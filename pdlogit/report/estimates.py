@@ -1,0 +1,138 @@
+"""Fits and tables of effects in one shape: series of estimates, each a column or a colour."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdlogit.arrays import Array
+from pdlogit.distributions import exponentiated, wald_columns
+from pdlogit.errors import GlmError
+from pdlogit.formula.terms import spelt
+from pdlogit.messages import shown
+from pdlogit.report.legend import Legend, on_link_scale
+from pdlogit.report.rows import Row, coefficient_rows
+from pdlogit.results.collection import Collection
+from pdlogit.results.result import Result
+
+TEST_COLUMNS = ("estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high")
+
+#: What sets a series apart from the others of its fit, such as its group and outcome, by column.
+Key = dict[Any, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    key: Key
+    rows: list[Row]
+    #: Test columns, and where they are known `term`, `nobs` and `is_aliased`.
+    columns: dict[str, Array]
+    legend: Legend
+    result: Result | None = None  # A table has none.
+
+    def where(self, kept: Array) -> Estimates:
+        rows = [self.rows[place] for place in np.flatnonzero(kept)]
+        return replace(self, rows=rows, columns={n: c[kept] for n, c in self.columns.items()})
+
+    def slopes(self) -> Estimates:
+        return self.where(np.array([not row.is_constant for row in self.rows], bool))
+
+    def exponentiated(self) -> Estimates:
+        ratios = exponentiated(dict.fromkeys(TEST_COLUMNS, np.nan) | self.columns)
+        columns = {name: ratios[name] for name in self.columns}
+        return replace(self, columns=columns, legend=self.legend.exponentiated())
+
+    def lines(self) -> list[Row]:
+        """Its rows, with each reference before the first level that is set against it."""
+        return [line for row in self.rows for line in (*row.reference_rows, row)]
+
+    def references(self) -> set[Any]:
+        return {line.identity for row in self.rows for line in row.reference_rows}
+
+    def why_missing(self, place: int) -> str:
+        """Of an estimate that is NaN."""
+        is_aliased = "is_aliased" in self.columns and self.columns["is_aliased"][place]
+        return "aliased" if is_aliased else "not determined"
+
+
+def group_key(results: Collection, group: int) -> Key:
+    groups = results.groups
+    return {} if groups is None else dict(zip(groups.names, groups.key(group)))
+
+
+def of_fit(results: Collection, conf_level: float) -> list[Estimates]:
+    """A series for each group and outcome."""
+    found = []
+    for group, result in results.fitted.items():
+        estimate, keys = result.estimate, result.labels.keys
+        columns = wald_columns(
+            estimate.reported, result.std_errors, result.uncertainty.df, conf_level
+        )
+        columns |= {"term": np.array(keys["term"], object), "is_aliased": estimate.aliased}
+        legend = replace(on_link_scale(result, conf_level), nobs=result.nobs)
+        key = group_key(results, group)
+        whole = Estimates(key, coefficient_rows(result), columns, legend, result)
+        found += _split(whole, {name: keys[name] for name in keys if name != "term"})
+    return found
+
+
+def of_table(frame: pd.DataFrame, heading: Any, known: Mapping[str, Row]) -> list[Estimates]:
+    """A series for each combination of the key columns that do not name the rows.
+
+    `known` are the coefficients of the fits beside it, for a table that has no legend of its own.
+    """
+    legend = Legend.of(frame)
+    if "odds_ratio" in frame and "estimate" not in frame:
+        frame = frame.rename(columns={"odds_ratio": "estimate"})
+        legend = replace(legend, quantity="Odds ratio", is_ratio=True)
+    names = list(frame.columns)
+    keys = names[: names.index("estimate")] if "estimate" in names else []
+    numbers = [name for name in (*TEST_COLUMNS, "nobs") if name in names]
+    is_numeric = all(pd.api.types.is_numeric_dtype(frame[name]) for name in numbers)
+    if not keys or frame.empty or not frame.columns.is_unique or not is_numeric:
+        raise GlmError(
+            f"The table {shown(heading)} needs rows, a column that names them, and then numbers "
+            "under 'estimate'. Give a fit, or a table such as marginal_effects() or screen()."
+        )
+    naming = [name for name in keys if name in ("term", "contrast")] or keys[-1:]
+    if frame.duplicated(keys).any():
+        raise GlmError(f"The table {shown(heading)} has several rows for one term. Keep one.")
+    rows = _table_rows(frame, naming, legend, {**known, **legend.coefficients})
+    columns = {name: frame[name].to_numpy(float, na_value=np.nan) for name in numbers}
+    splitting = {name: frame[name].tolist() for name in keys if name not in naming}
+    return _split(Estimates({}, rows, columns, legend), splitting)
+
+
+def _table_rows(
+    frame: pd.DataFrame, naming: list[Any], legend: Legend, coefficients: Mapping[str, Row]
+) -> list[Row]:
+    texts = [[spelt(value) for value in frame[name].tolist()] for name in naming]
+    if naming == ["term"]:
+        return [
+            coefficients.get(term) or Row((term,), ("",), is_constant=term == "Intercept")
+            for term in texts[0]
+        ]
+    if len(naming) == 1:
+        return [Row((str(naming[0]),), (level,)) for level in texts[0]]
+    contrasts = legend.contrasts()
+    return [
+        contrasts.get((term, contrast)) or Row((term,), ("" if contrast == "dY/dX" else contrast,))
+        for term, contrast in zip(*texts[:: 1 if naming[0] == "term" else -1])
+    ]
+
+
+def _split(whole: Estimates, keys: dict[Any, list[Any]]) -> list[Estimates]:
+    if not keys:
+        return [whole]
+    places: dict[tuple[Any, ...], int] = {}
+    # NaN is not equal to itself, and would make a series of every row.
+    labels = ([None if pd.isna(value) is True else value for value in v] for v in keys.values())
+    codes = np.array([places.setdefault(key, len(places)) for key in zip(*labels)])
+    return [
+        replace(whole.where(codes == code), key=whole.key | dict(zip(keys, key)))
+        for key, code in places.items()
+    ]
