@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pdlogit.errors import GlmError
+from pdlogit.families.family import check_ratios
 from pdlogit.fit.base import Fitted
 from pdlogit.fit.coefficients import CoefficientMethods
 from pdlogit.fit.scores import ScoreMethods
 from pdlogit.prediction.means import needs_labels
+from pdlogit.report import estimates
 from pdlogit.report.plots import forest, predictor, scores
 from pdlogit.runtime.threads import numerical
-from pdlogit.validation import fraction, whole
+from pdlogit.validation import flag, fraction, whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -83,24 +85,34 @@ class Plots(Fitted):
         self,
         *,
         terms: str | Sequence[str] | None = None,
+        exponentiate: bool = False,
         odds_ratios: bool = False,
         conf_level: float = 0.95,
+        labels: Mapping[Any, Any] | None = None,
         label: str | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """A forest of the estimates, or of odds ratios on a log scale, with their intervals.
+        """A forest of the coefficients, or with `exponentiate` of their ratios on a log axis.
 
-        `terms` are names from `tidy()`: by default all but intercepts and cutpoints. Of more than
-        40, the most significant are drawn.
+        The rows and `labels` are those of `regression_table`. `terms` are variables, or names from
+        `tidy()`: by default all but intercepts and cutpoints. Of more than 40, the most significant
+        are drawn. `odds_ratios` is `exponentiate` for a logit link alone.
 
-        >>> students.glm.logit("passed ~ hours").plot.coefficients(odds_ratios=True).get_xlabel()
+        >>> students.glm.logit("passed ~ hours").plot.coefficients(exponentiate=True).get_xlabel()
         'Odds ratio (95% interval)'
         """
-        tables = CoefficientMethods(self._results)
+        fraction("conf_level", conf_level)
+        flag("exponentiate", exponentiate)
+        flag("odds_ratios", odds_ratios)
+        result = self._results.first
         if odds_ratios:
-            tables.odds_ratios()  # Refuses the other links.
-        table = tables.tidy(conf_level=conf_level)
-        return forest.forest(self._results, table, terms, odds_ratios, conf_level, label, ax)
+            CoefficientMethods(self._results).odds_ratios()  # Refuses the other links.
+        if exponentiate:
+            check_ratios(result.family)
+        series = forest.chosen(estimates.of_fit(self._results, conf_level), terms)
+        if exponentiate or odds_ratios:
+            series = [each.exponentiated() for each in series]
+        return forest.forest(series, result, labels, label, ax)
 
     @numerical
     def roc(
@@ -129,13 +141,31 @@ class Plots(Fitted):
         label: str | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """Observed against predicted shares, in quantile bins. A good fit follows the diagonal.
+        """Observed against predicted means, in quantile bins. A good fit follows the diagonal.
 
         >>> students.glm.logit("passed ~ hours").plot.calibration(bins=4).get_xlabel()
         'Predicted probability'
         """
         table = ScoreMethods(self._results).calibration(data, bins=bins, unseen=unseen)
         return scores.calibration(table, self._results.first, label, ax)
+
+    @numerical
+    def gains(
+        self,
+        data: Any = None,
+        *,
+        bins: int = 10,
+        unseen: str = "refuse",
+        label: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """The share of events found, going down the rows from the highest prediction.
+
+        >>> students.glm.logit("passed ~ hours").plot.gains(bins=4).lines[0].get_ydata().tolist()
+        [0.0, 0.5, 0.8, 1.0, 1.0]
+        """
+        table = ScoreMethods(self._results).gains(data, bins=bins, unseen=unseen)
+        return scores.gains(table, self._results.first, label, ax)
 
     @numerical
     def confusion(

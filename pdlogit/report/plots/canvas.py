@@ -10,8 +10,9 @@ import pandas as pd
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError, MissingExtraError
+from pdlogit.formula.terms import spelt
 from pdlogit.model.response import Response
-from pdlogit.results.collection import Collection
+from pdlogit.report.estimates import Key
 from pdlogit.results.result import Result
 
 if TYPE_CHECKING:
@@ -21,9 +22,7 @@ MAX_SERIES = 10  # The colours in matplotlib's cycle.
 MAX_TICKS = 40
 GREY, BLUE, RED = "#808080", "#0072b2", "#d55e00"  # Apart for colour-blind eyes too.
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
-
-#: What sets a series apart from the others of its fit: its group and its outcome, by column.
-Key = dict[Any, Any]
+OBSERVED = "observed"  # In a legend, where it comes last.
 
 
 def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
@@ -53,15 +52,52 @@ def plain(label: Any, most: int = 44) -> str:
     return " " * text.startswith("_") + text.replace("$", r"\$")
 
 
-def note(ax: Axes, text: str) -> None:
-    ax.set_title(text, loc="right", fontsize="small")
+def brief(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else spelt(value)
 
 
-def legend(ax: Axes, least: int = 2, **placement: Any) -> None:
-    entries = sorted(zip(*ax.get_legend_handles_labels()), key=lambda e: e[1] == "observed")
-    if len(entries) >= least:
-        # Named, "best" does not warn when the search is slow.
-        ax.legend(*zip(*entries), fontsize="small", framealpha=0.7, **placement or {"loc": "best"})
+def legend(ax: Axes, least: int = 2, caption: str = "", on_top: bool = False) -> None:
+    """Call this last. Fewer than `least` entries are not listed, and an earlier caption stays."""
+    from pdlogit.report.plots.legend_box import place
+
+    entries = sorted(zip(*ax.get_legend_handles_labels()), key=lambda e: e[1] == OBSERVED)
+    if not caption and (earlier := ax.get_legend()) is not None:
+        caption = earlier.get_title().get_text()
+    if len(entries) >= least or caption:
+        place(ax, entries if len(entries) >= least else [], caption, on_top)
+
+
+def font_size(name: str) -> float:
+    """In points, under the style that is in force."""
+    from matplotlib.font_manager import FontProperties
+
+    return FontProperties(size=name).get_size_in_points()
+
+
+def lay_out(ax: Axes) -> None:
+    """Give the names on the y axis their room now, so that the Axes' size is known."""
+    figure = ax.figure.figure
+    if (engine := figure.get_layout_engine()) is not None:
+        engine.execute(figure)
+    elif (cell := ax.get_subplotspec()) is not None:
+        # A figure without a layout has room for about three digits, and the Axes gives the rest.
+        longest = max(ax.get_yticklabels(), key=lambda text: len(text.get_text()))
+        extra = longest.get_window_extent().width - 2 * font_size("medium") * figure.dpi / 72
+        box = cell.get_position(figure)
+        box.x0 += float(np.clip(extra / ax.figure.bbox.width, 0, 0.6 * box.width))
+        ax.set_position(box)
+        ax.set_in_layout(True)
+
+
+def thin_out(axis: Any, anchor: float) -> None:
+    """Leave out the ticks whose labels would touch one that is nearer to the anchor."""
+    ticks, texts = axis.get_ticklocs(), axis.get_ticklabels()
+    kept: dict[float, Any] = {}
+    for place in np.argsort(abs(np.arange(len(ticks)) - np.searchsorted(ticks, anchor))):
+        box = texts[place].get_window_extent()
+        if not box.padded(box.height / 2).count_overlaps(list(kept.values())):
+            kept[ticks[place]] = box
+    axis.set_ticks(sorted(kept))
 
 
 def legible(count: int, table: str) -> None:
@@ -70,11 +106,6 @@ def legible(count: int, table: str) -> None:
             f"The groups and outcomes make {count:,} series, and a plot can tell {MAX_SERIES} "
             f"apart. Fit fewer of them, or draw your own from {table}()."
         )
-
-
-def group_key(results: Collection, group: int) -> Key:
-    groups = results.groups
-    return {} if groups is None else dict(zip(groups.names, groups.key(group)))
 
 
 def outcome_keys(response: Response) -> list[Key]:
@@ -95,7 +126,7 @@ def split(table: pd.DataFrame, first: str, source: str) -> Iterator[tuple[Key, p
 def series_name(ax: Axes, result: Result, key: Key, label: str | None) -> str:
     """The model is named where the key alone would not tell its series apart."""
     keys = ", ".join(
-        f"{plain(name, 16)} = {plain(value, 24).strip()}" for name, value in key.items()
+        f"{plain(name, 16)} = {plain(brief(value), 24).strip()}" for name, value in key.items()
     )
     if label is None:
         taken = ax.get_legend_handles_labels()[1]  # Some end in a score, in brackets.

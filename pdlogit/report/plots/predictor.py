@@ -13,6 +13,7 @@ from pdlogit.errors import GlmError
 from pdlogit.evaluation.scores import Scores
 from pdlogit.messages import shown
 from pdlogit.prediction.means import ROUNDING, classes
+from pdlogit.report.estimates import group_key
 from pdlogit.report.plots import canvas
 from pdlogit.report.plots.along import Along, weights
 from pdlogit.report.plots.canvas import BLUE, GREY, GUIDE, RED, plain
@@ -54,7 +55,7 @@ def effect(
         seen[2:] *= exposure
         for k, key in enumerate(keys):
             curve = np.array([table[(name, *key.values()) if key else name] for name in _COLUMNS])
-            key = canvas.group_key(results, group) | key | dict(at)
+            key = group_key(results, group) | key | dict(at)
             series.append((key, along, curve, seen[[0, 1, 2 + k]]))
 
     ax = canvas.axes(ax)
@@ -71,13 +72,14 @@ def effect(
         if response.is_binary and (abs(curve[0] - 0.5) > 0.5 + ROUNDING).any():
             ax.axhline(0, **GUIDE)
             ax.axhline(1, **GUIDE)
+    caption = ""
     if any(np.isnan(curve[0]).any() for _, _, curve, _ in series):
-        canvas.note(ax, "Nothing is drawn where the fit cannot estimate the mean, as with aliasing")
+        caption = "Nothing is drawn where the fit cannot estimate the mean, as with aliasing."
     elif typical := [f"{n} = {_brief(v)}" for n, v in others.items() if n not in at]:
         named = f": {', '.join(typical)}" * (len(results.fitted) == 1)
-        canvas.note(ax, plain(f"Other predictors at typical values{named}", 100))
+        caption = plain(f"Other predictors at typical values{named}", 100)
     ax.set_ylabel(_mean_name(response))
-    canvas.legend(ax)
+    canvas.legend(ax, caption=caption)
     return ax
 
 
@@ -151,8 +153,7 @@ def classification(
         )
     if response.is_binary:
         ax.axhline(threshold, label=f"threshold {threshold:g}", **GUIDE)
-    if size > MAX_POINTS:
-        canvas.note(ax, f"A sample of {len(height):,} of {size:,} rows. Percentages are of all.")
+    caption = f"A sample of {len(height):,} of {size:,} rows. Percentages are of all."
     ax.set_ylabel(_mean_name(response) if response.is_binary else "Probability of the prediction")
-    canvas.legend(ax)
+    canvas.legend(ax, caption=caption * (size > MAX_POINTS))
     return ax

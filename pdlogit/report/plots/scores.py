@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,12 +10,12 @@ import pandas as pd
 
 from pdlogit.arrays import Table
 from pdlogit.distributions import critical
-from pdlogit.evaluation.classification import binned, by_outcome
-from pdlogit.evaluation.scores import Scores, of_fit
-from pdlogit.frame.source import Source
+from pdlogit.errors import GlmError
+from pdlogit.evaluation.bins import binned
+from pdlogit.evaluation.scores import Scored, Scores, by_outcome, each_scored
+from pdlogit.report.numbers import number
 from pdlogit.report.plots import canvas
-from pdlogit.report.plots.canvas import GUIDE
-from pdlogit.report.summary import number
+from pdlogit.report.plots.canvas import GUIDE, MAX_TICKS
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
 from pdlogit.runtime.parts import Parts
@@ -38,7 +39,7 @@ def roc(table: pd.DataFrame, result: Result, label: str | None, ax: Axes | None)
         name = canvas.series_name(ax, result, key, label)
         ax.plot(x[kept], y[kept], linewidth=2, label=f"{name} (AUC {area:.3f})")
     ax.plot([0, 1], [0, 1], **GUIDE)
-    ax.set(xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity", aspect="equal")
+    ax.set(xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity", box_aspect=1)
     canvas.legend(ax, 1)
     return ax
 
@@ -53,7 +54,31 @@ def calibration(table: pd.DataFrame, result: Result, label: str | None, ax: Axes
     ends = [table.fitted.min(), table.fitted.max()]  # Rare events would be lost in 0 to 1.
     ax.update_datalim(np.column_stack([ends, ends]))
     ax.axline((ends[0], ends[0]), slope=1, **GUIDE)
-    ax.set(xlabel="Predicted probability", ylabel="Observed share (95% interval)")
+    predicted, observed = "probability", "share"
+    if result.model.response.kind == "number":
+        predicted = observed = "rate" if "exposure" in table else "mean"
+    ax.set(xlabel=f"Predicted {predicted}", ylabel=f"Observed {observed} (95% interval)")
+    canvas.legend(ax)
+    return ax
+
+
+def gains(table: pd.DataFrame, result: Result, label: str | None, ax: Axes | None) -> Axes:
+    if table.captured.isna().all():
+        raise GlmError(
+            "Gains are shares of the response's total, and here it is 0 or has negative parts. "
+            "Use plot.calibration()."
+        )
+    series, size = canvas.split(table, "bin", "gains"), "exposure" if "exposure" in table else "n"
+    ax = canvas.axes(ax)
+    for key, part in series:
+        x, y = np.append(0, part[size].cumsum() / part[size].sum()), np.append(0, part.captured)
+        name = canvas.series_name(ax, result, key, label)
+        ax.plot(x, y, "o-" if len(x) <= MAX_TICKS else "-", markersize=4, label=name)
+    ax.plot([0, 1], [0, 1], **GUIDE)
+    response = result.model.response
+    found = f"all {canvas.plain(response.name, 20)}" if response.kind == "number" else "events"
+    ax.set_xlabel(f"Share of {'rows' if size == 'n' else size}, highest first")
+    ax.set_ylabel(f"Share of {found} captured")
     canvas.legend(ax)
     return ax
 
@@ -79,22 +104,25 @@ def confusion(table: pd.DataFrame, are_shares: bool, ax: Axes | None) -> Axes:
             )
     ax.set(xlabel="Observed", ylabel="Predicted")
     ax.spines[:].set_visible(False)
+    ax.grid(False)
     return ax
 
 
-def _binned_residuals(result: Result, given: Source | None, unseen: str, bins: int | None) -> Table:
+def _binned_residuals(result: Result, scored: Scored, bins: int | None) -> Table:
     """The band is what the model expects. A bin's own spread vanishes where events are rare."""
-    scored = of_fit(result, given, unseen, "This plot")
+    are_outcomes = scored.kind == "outcomes"
 
     def table(parts: Parts[Scores]) -> Table:
         count = bins or int(np.clip(np.sqrt(parts.reduce(_count)), 1, 50))
         total, observed, expected, squares = binned(parts, count, scored.slack)
         size = total**2 / squares if result.model.options.weight_type == "sampling" else total
         mean = expected / total
-        variance = result.family.variance(mean)[0] if scored.is_binary else mean * (1 - mean)
+        variance = mean * (1 - mean) if are_outcomes else result.family.variance(mean)[0]
         error = np.sqrt(result.uncertainty.dispersion * variance / size)
         reach = critical(0.95, np.inf) * error
-        return {"fitted": mean, "residual": observed / total - mean, "reach": reach}
+        columns = {"fitted": mean, "residual": observed / total - mean, "reach": reach}
+        # With an exposure the bins are in the order of their rates.
+        return {name: values[np.argsort(mean)] for name, values in columns.items()}
 
     return by_outcome(scored, table)
 
@@ -111,9 +139,7 @@ def residuals(
     label: str | None,
     ax: Axes | None,
 ) -> Axes:
-    tables = results.on_rows(
-        lambda r, given: _binned_residuals(r, given, unseen, bins), data, unseen
-    )
+    tables = each_scored(results, partial(_binned_residuals, bins=bins), data, unseen, "This plot")
     series = canvas.split(pd.DataFrame(results.keyed(tables)), "fitted", "augment")
     ax = canvas.axes(ax)
     for key, part in series:
@@ -122,7 +148,6 @@ def residuals(
         band = ax.fill_between if len(part) > 1 else ax.vlines
         band(part.fitted, -part.reach, part.reach, color=line.get_color(), alpha=0.18)
     ax.axhline(0, **GUIDE)
-    ax.set(xlabel="Fitted value", ylabel="Mean of observed \N{MINUS SIGN} fitted")
-    canvas.note(ax, "If the model holds, about 95% of the bins lie in the band")
-    canvas.legend(ax)
+    ax.set(xlabel="Fitted value", ylabel="Observed \N{MINUS SIGN} fitted")
+    canvas.legend(ax, caption="If the model holds, about 95% of the bins lie in the band.")
     return ax

@@ -13,7 +13,7 @@ matplotlib.use("agg")
 pyplot = pytest.importorskip("matplotlib.pyplot")
 
 ALONG = ("effect", "classification")
-PLOTS = (*ALONG, "coefficients", "roc", "calibration", "confusion", "residuals")
+PLOTS = (*ALONG, "coefficients", "roc", "calibration", "confusion", "residuals", "gains")
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +42,11 @@ def observed(ax):
 
 
 def legend(ax):
-    return [text.get_text() for text in ax.get_legend().get_texts()]
+    return [text.get_text().replace("\n", " ") for text in ax.get_legend().get_texts()]
+
+
+def caption(ax):
+    return " ".join(ax.get_legend().get_title().get_text().split())
 
 
 def ticks(axis):
@@ -87,7 +91,7 @@ def test_effect_of_a_date_has_a_date_axis(df, convert):
 def test_effect_says_why_an_aliased_column_has_no_curve(df):
     with quietly():
         ax = df.assign(twice=2 * df.x).glm.logit("y ~ x + twice").plot.effect("x")
-    assert "aliasing" in ax.get_title("right")
+    assert "aliasing" in caption(ax)
 
 
 def test_a_line_shows_against_the_logistic_curve():
@@ -124,32 +128,58 @@ def test_classification_reports_the_weighted_accuracy(df, formula):
     assert legend(fit.plot.classification("x"))[0] == f"right: {fit.metrics().accuracy[0]:.1%}"
 
 
-@pytest.mark.parametrize("odds_ratios", [False, True])
-def test_forest_is_tidy_without_the_intercept(df, odds_ratios):
-    fit = df.glm.logit("y ~ x + g")
-    ax = fit.plot.coefficients(odds_ratios=odds_ratios, conf_level=0.9)
-    table = fit.tidy(exponentiate=odds_ratios, conf_level=0.9)[1:]
-    assert ticks(ax.yaxis) == table.term.tolist()
-    assert ax.get_xscale() == ("log" if odds_ratios else "linear")
-    assert_close(ax.lines[0].get_xdata(), table.estimate)
-    ends = np.array(ax.collections[0].get_segments())[:, :, 0]
+@pytest.mark.parametrize("option", [None, "exponentiate", "odds_ratios"])
+def test_forest_is_the_regression_table(df, option):
+    fit, labels, is_ratio = df.glm.logit("y ~ x + g"), {"g": "Group"}, option is not None
+    ax = fit.plot.coefficients(labels=labels, **{option: True} if option else {})
+    table = fit.tidy(exponentiate=is_ratio)[1:]
+    assert ticks(ax.yaxis) == ["x", "Group: a", "Group: b", "Group: c"]
+    assert ax.get_xscale() == ("log" if is_ratio else "linear")
+    assert_close(ax.lines[0].get_xydata(), np.column_stack([table.estimate, [0, 2, 3]]))
+    ends = np.array(ax.collections[1].get_segments())[:, :, 0]
     assert_close(ends, table[["conf_low", "conf_high"]])
-    assert ticks(fit.plot.coefficients(terms="Intercept").yaxis) == ["Intercept"]
+    cells = pdlogit.regression_table({"": fit}, exponentiate=is_ratio).iloc[:4, 0]
+    assert numbers(ax) == cells.tolist()
+
+
+def numbers(ax):
+    texts = sorted(ax.texts, key=lambda text: text.get_position()[1])
+    return [text.get_text().replace("\N{MINUS SIGN}", "-") for text in texts]
+
+
+def test_forest_takes_coefficients_or_variables(df):
+    plot = df.glm.poisson("k ~ x + g").plot
+    assert ticks(plot.coefficients(terms="Intercept").yaxis) == ["Intercept"]
+    assert ticks(plot.coefficients(terms="g[T.c]").yaxis) == ["g: a", "g: c"]
+    ax = plot.coefficients(terms="g", exponentiate=True, conf_level=0.9)
+    assert (len(ax.texts), ax.get_xlabel()) == (3, "Rate ratio (90% interval)")
+    with pytest.raises(GlmError, match="cannot share"):
+        plot.coefficients(ax=ax)
 
 
 def test_forest_has_words_for_what_is_not_finite(df):
     sure = df.assign(up=df.y * (df.index < 20), down=(1 - df.y) * (df.index < 20))
     with quietly():
         ax = sure.glm.logit("y ~ x + I(2 * x) + up + down").plot.coefficients()
-    assert [text.get_text() for text in ax.texts] == ["aliased", "∞ →", "← \N{MINUS SIGN}∞"]
+    assert numbers(ax)[1:] == ["aliased", "inf", "-inf"]
     assert np.isfinite(ax.lines[0].get_xdata()).tolist() == [True, False, False, False]
+    assert {line.get_marker(): line.get_ydata()[0] for line in ax.lines[1:]} == {">": 2, "<": 3}
 
 
 def test_forest_of_many_terms_keeps_the_most_significant(df):
     fit = df.assign(id=df.index // 2).glm.fit("cost ~ C(id)", "gaussian")
     ax, table = fit.plot.coefficients(), fit.tidy()[1:]
-    assert set(ticks(ax.yaxis)) == set(table.nsmallest(40, "p_value").term)
-    assert "40 most significant of 99" in ax.get_title("right")
+    assert set(ticks(ax.yaxis)) == {f"id: {k}" for k in [0, *table.nsmallest(40, "p_value").index]}
+    assert "40 most significant of 99" in caption(ax)
+
+
+def test_gains_and_calibration_of_counts_are_by_exposure(df):
+    fit = df.glm.poisson("k ~ x + g", exposure="t")
+    table, line = fit.gains(bins=5), fit.plot.gains(bins=5).lines[0]
+    assert_close(line.get_xydata()[1:].T, [table.exposure.cumsum() / df.t.sum(), table.captured])
+    assert fit.plot.calibration().get_xlabel() == "Predicted rate"
+    with pytest.raises(GlmError, match="negative"):
+        df.glm.fit("x ~ z", "gaussian").plot.gains()
 
 
 def test_scores_are_their_tables(df):
@@ -242,7 +272,7 @@ def test_labels_stay_text(df):
         (lambda d: d.glm.logit("y ~ x").plot.coefficients(terms=["X"]), ["Did you mean 'x'"]),
         (lambda d: d.glm.probit("y ~ x").plot.coefficients(odds_ratios=True), ["logit link"]),
         (lambda d: d.glm.poisson("k ~ x").plot.classification("x"), ["binary"]),
-        (lambda d: d.glm.logit("y ~ x", by="g").plot.confusion(), ["one group"]),
+        (lambda d: d.glm.logit("y ~ x", by="g").plot.confusion(), ["group(key)"]),
         (
             lambda d: d.assign(b=d.index % 11).glm.poisson("k ~ x", by="b").plot.effect("x"),
             ["11 series", "predict_interval"],

@@ -16,4 +16,4 @@ for name in (name for name in dir(plots) if not name.startswith("_")):
 
 def test_every_plot_names_the_extra():
     run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
-    assert run.stdout.split() == ["True"] * 7, run.stderr
+    assert run.stdout.split() == ["True"] * 8, run.stderr
