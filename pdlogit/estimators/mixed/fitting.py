@@ -1,0 +1,164 @@
+"""From the fit without random effects to the one with them.
+
+That fit finds aliased columns and separation, which random effects cannot change: a direction that
+raises the likelihood for ever does so whatever the effects are. It also gives the start, and a
+basis in which the coefficients are of one scale and nearly uncorrelated.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from pdlogit.arrays import Array
+from pdlogit.estimators.mixed.checks import check_outcomes_vary
+from pdlogit.estimators.mixed.chunks import Fixed, chunks_of
+from pdlogit.estimators.mixed.effects import Effects
+from pdlogit.estimators.mixed.estimate import MixedEstimate
+from pdlogit.estimators.mixed.marginal import FLAT, Marginal, Modes
+from pdlogit.estimators.mixed.search import Search
+from pdlogit.estimators.mixed.structure import Structure
+from pdlogit.families.counts import NegativeBinomial
+from pdlogit.families.mixable import Mixable
+from pdlogit.matrix.block import Block
+from pdlogit.matrix.covariance import Covariance
+from pdlogit.matrix.data import each_block
+from pdlogit.matrix.rows import Rows
+from pdlogit.results.result import Result
+from pdlogit.results.uncertainty import Uncertainty
+
+_NO_PRECISION = sparse.coo_array((0, 0))
+
+
+def with_effects(plain: Result, structure: Structure, rows: Rows) -> Result:
+    estimate, family = plain.estimate, plain.family
+    if estimate.likelihood.limit is not None:  # Separated rows have a likelihood of 1.
+        eta = each_block(rows, estimate.predictor.design, estimate.fitted_eta)
+        rows = rows.only(np.flatnonzero(np.isfinite(np.concatenate(list(eta)))))
+    if not rows.size:
+        return _without_information(plain, structure)
+    if family.is_discrete_choice:
+        check_outcomes_vary(structure, rows)
+    directions = _directions(plain, rows)
+    search = Search.started(_marginal(plain, structure, rows, directions))
+    if structure.is_one_intercept and plain.model.options.quadrature is None:
+        run = search.with_enough_nodes()
+    else:
+        search.marginal.points = int(plain.model.options.quadrature or 1)
+        run = search.maximise()
+
+    marginal, free = search.marginal, search.snap()
+    errors, is_identified = _errors(run.curvature.hessian, free)
+    at = marginal.parameters(search.vector)
+    coef, saturated = estimate.coef + at.coef @ directions, marginal.saturated(at)
+    is_finite = np.isfinite(estimate.reported)
+    fixed = replace(
+        estimate,
+        likelihood=replace(estimate.likelihood, family=at.family),
+        coef=coef,
+        reported=np.where(is_finite, estimate.predictor.to_user(coef), estimate.reported),
+        deviance=2 * (run.loss + saturated) - float(run.gradient @ run.step),
+        history=[(2 * (float(loss) + saturated), share) for loss, share in search.history],
+    )
+    theta_error = np.nan
+    if at.dispersed is not None and free[-1]:  # The last parameter is 1 / sqrt(theta).
+        theta_error = 2 * at.dispersed.theta**1.5 * float(np.linalg.norm(errors[-1]))
+    mixed = MixedEstimate.around(
+        fixed,
+        effects=_effects(search, errors),
+        points=marginal.points,
+        is_settled=search.is_settled,
+        is_identified=is_identified,
+        theta_std_error=theta_error,
+    )
+    covariance = Covariance(directions.T @ errors[: len(directions)])
+    return replace(plain, estimate=mixed, uncertainty=Uncertainty(covariance, covariance))
+
+
+def _directions(plain: Result, rows: Rows) -> Array:
+    """The ways in which the coefficients may move, each of which moves a typical row by 1."""
+    inverse, family = plain.uncertainty.inverse, plain.family
+    factor = inverse.factor
+    if inverse.local is not None:
+        factor = np.hstack([factor, inverse.local.toarray()])
+    moments = family.moments(rows.used(rows.y), rows.total_weight())
+    typical = family.derivatives(moments[1:2] / moments[0], np.full(1, family.null_eta(moments)), 2)
+    return np.asarray(factor.T[factor.any(axis=0)] * np.sqrt(moments[0] * typical[1]))
+
+
+def _marginal(plain: Result, structure: Structure, rows: Rows, directions: Array) -> Marginal:
+    estimate, family = plain.estimate, plain.family
+    assert isinstance(family, Mixable)
+
+    def fixed(part: Rows) -> Fixed:
+        block = Block(estimate.predictor.design, part)
+        return Fixed(estimate.fitted_eta(block), block.matvec(directions))
+
+    vector = np.zeros(len(directions) + len(structure.entries[0]))
+    if isinstance(family, NegativeBinomial):  # The groups will explain some of the excess.
+        vector = np.append(vector, max(0.7 / family.theta**0.5, 0.05))
+    chunks = chunks_of(structure, rows, fixed, len(vector))
+    modes = Modes(vector, [np.zeros(chunk.pattern.size) for chunk in chunks], [])
+    return Marginal(structure, chunks, family, modes)
+
+
+def _errors(hessian: Array, free: Array) -> tuple[Array, bool]:
+    """F, where the covariance of the vector is F F', and whether the rows determine all of it."""
+    values, vectors = np.linalg.eigh(hessian[free][:, free])
+    curved = values > 10 * FLAT
+    errors = np.zeros((len(free), curved.sum()))
+    errors[free] = vectors[:, curved] / np.sqrt(values[curved])
+    return errors, bool(curved.all())
+
+
+def _effects(search: Search, errors: Array) -> Effects:
+    """Gather what the chunks know. A level that none of them has keeps its prior."""
+    marginal, structure = search.marginal, search.marginal.structure
+    starts, (rows, columns) = structure.starts, structure.entries
+    modes, mode_errors = np.zeros(starts[-1]), np.zeros((errors.shape[1], starts[-1]))
+    covariances = np.eye(structure.width).repeat(starts[1:] - starts[:-1], 1)
+    seconds = [integral.second for integral in marginal.latest if integral.second]
+    found = zip(marginal.chunks, marginal.modes.near(search.vector), marginal.modes.slopes, seconds)
+    for chunk, values, slopes, second in found:
+        modes[chunk.effects], mode_errors[:, chunk.effects] = values, errors.T @ slopes
+        covariances[:, chunk.effects] = second.covariances
+    root_slopes = np.zeros((len(rows), structure.width, structure.width))
+    root_slopes[np.arange(len(rows)), :, columns] = search.axes[rows]
+    precision = _NO_PRECISION
+    if len(structure.groupings) > 1:
+        precision = _precision(search, [second.weights for second in seconds])
+    root, entry_errors = search.axes.T @ search.root, errors[marginal.entries]
+    return Effects(
+        structure, root, root_slopes, entry_errors, modes, mode_errors, covariances, precision
+    )
+
+
+def _precision(search: Search, weights: list[Array]) -> sparse.coo_array:
+    """H = I + T'WT, over all the effects."""
+    chunks, size = search.marginal.chunks, search.marginal.structure.starts[-1]
+    values = np.hstack([search.root.T @ c.z * np.sqrt(abs(w)) for c, w in zip(chunks, weights)])
+    positions = np.hstack([chunk.pattern.by_row(chunk.effects) for chunk in chunks])
+    ends = np.arange(0, values.size + 1, len(values))
+    t = sparse.csr_array((values.T.ravel(), positions.T.ravel(), ends), (values.shape[1], size))
+    return sparse.coo_array(t.T @ t + sparse.eye_array(size))
+
+
+def _without_information(plain: Result, structure: Structure) -> Result:
+    """The fixed terms predict every row perfectly, whatever the variances are."""
+    q, size, r = structure.width, structure.starts[-1], plain.uncertainty.covariance.factor.shape[1]
+    effects = Effects(
+        structure,
+        root=np.zeros((q, q)),
+        root_slopes=np.zeros((0, q, q)),
+        entry_errors=np.zeros((0, r)),
+        modes=np.zeros(size),
+        mode_errors=np.zeros((r, size)),
+        covariances=np.zeros((q, size)),
+        precision=sparse.coo_array(sparse.eye_array(size)),
+    )
+    mixed = MixedEstimate.around(
+        plain.estimate, effects=effects, points=1, is_settled=True, is_identified=False
+    )
+    return replace(plain, estimate=mixed)

@@ -1,0 +1,143 @@
+"""The variances and the effects of the groups, as tables and as findings."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pdlogit.arrays import Array, Table, stacked
+from pdlogit.distributions import critical
+from pdlogit.errors import AliasWarning, BoundaryWarning, InferenceWarning
+from pdlogit.estimators.mixed.effects import Effects
+from pdlogit.estimators.mixed.estimate import MixedEstimate, mixed_estimate
+from pdlogit.estimators.mixed.structure import Structure
+from pdlogit.matrix.block import Block
+from pdlogit.messages import listed, shown
+from pdlogit.results.result import Result
+
+FEW_LEVELS = 5  # With fewer, a variance is barely determined, and its estimate is much too small.
+
+
+def variance_components(result: Result, conf_level: float) -> Table:
+    """The intervals are Wald's on the log scale. One at zero has no upper end of that kind."""
+    estimate = mixed_estimate(result)
+    effects, structure = estimate.effects, estimate.effects.structure
+    variances = effects.covariance.diagonal()
+    spreads, slopes = np.sqrt(variances), effects.covariance_slopes.diagonal(0, 1, 2)
+    first = [structure.groupings[column.place].start for column in structure.columns]
+    with np.errstate(all="ignore"):
+        log_errors = np.linalg.norm(slopes.T @ effects.entry_errors, axis=1) / (2 * variances)
+        factor = np.exp(critical(conf_level, np.inf) * log_errors)
+        correlations = effects.covariance[first].diagonal() / (spreads * spreads[first])
+    correlations = np.where(abs(correlations) > 1 - 1e-14, np.sign(correlations), correlations)
+    correlations[first] = np.nan
+    known = 1.0 if estimate.is_identified else np.nan
+    order = structure.in_formula_order
+    return {
+        "group": [structure.columns[column].group for column in order],
+        "term": [structure.columns[column].term for column in order],
+        "std_dev": spreads[order] * (1.0 if len(effects.root_slopes) else np.nan),
+        "conf_low": np.where(spreads > 0, spreads / factor, 0.0)[order] * known,
+        "conf_high": (spreads * factor)[order] * known,
+        "correlation": correlations[order],
+    }
+
+
+def group_effects(effects: Effects) -> Table:
+    """Term by term, in the formula's order."""
+    structure, errors, tables = effects.structure, effects.std_errors(), []
+    for position in structure.in_formula_order:
+        column, span = structure.columns[position], slice(*structure.starts[position:][:2])
+        levels = list(structure.model.variables[column.place].levels or ())
+        tables.append(
+            {
+                "group": [column.group] * len(levels),
+                "level": levels,
+                "term": [column.term] * len(levels),
+                "estimate": effects.values[span].copy(),
+                "std_error": errors[span],
+            }
+        )
+    return stacked(tables)
+
+
+def intraclass_correlation(result: Result) -> float:
+    """The effects' share of the variance on the link's scale. Slopes are averaged over the rows."""
+    estimate = mixed_estimate(result)
+    effects = estimate.effects
+
+    def sums(block: Block) -> Array:
+        variances = ((effects.root.T @ effects.structure.z(block.rows)) ** 2).sum(axis=0)
+        return np.array([block.total(v) for v in (variances, block.y, np.ones(block.size))])
+
+    between, outcomes, weight = result.problem("glance").total(sums)
+    within = result.family.latent_variance(outcomes / weight)
+    return float(between / (between + weight * within)) if len(effects.root_slopes) else np.nan
+
+
+def _levels(structure: Structure) -> dict[str, int]:
+    columns = (structure.columns[column] for column in structure.in_formula_order)
+    return {column.group: structure.levels(column.place) for column in columns}
+
+
+def notes(estimate: MixedEstimate) -> list[str]:
+    groups = _levels(estimate.effects.structure)
+    method = f"adaptive quadrature with {estimate.points} points"
+    method = "Laplace's approximation" if estimate.points == 1 else method
+    return [
+        f"Groups: {', '.join(f'{group} ({levels:,})' for group, levels in groups.items())}.",
+        f"The likelihood is by {method}.",
+        *boundaries(estimate.effects),
+    ]
+
+
+def findings(estimate: MixedEstimate) -> list[Warning]:
+    structure, found = estimate.effects.structure, list[Warning]()
+    if not len(estimate.effects.root_slopes):  # Separation has been reported, and is all there is.
+        return found
+    found += [BoundaryWarning(text) for text in boundaries(estimate.effects)]
+    groups = _levels(structure)
+    found += [
+        InferenceWarning(
+            f"{shown(group)} has only {levels} levels, which say little of their variance. "
+            "Consider making it a fixed term."
+        )
+        for group, levels in groups.items()
+        if levels < FEW_LEVELS
+    ]
+    if not estimate.is_identified:
+        found.append(
+            AliasWarning(
+                f"Other variances for {listed(groups)} fit the rows equally well, so theirs have "
+                "no intervals. That happens when two groupings split the rows alike, or a slope's "
+                "variable is constant within groups. Remove one of the random terms."
+            )
+        )
+    if not estimate.is_settled:
+        found.append(
+            InferenceWarning(
+                f"The estimates were still changing at {estimate.points} quadrature points. The "
+                f"outcomes hardly vary within the levels of {listed(groups)}, so its variance may "
+                "be infinite. Consider fitting one row for each level."
+            )
+        )
+    return found
+
+
+def boundaries(effects: Effects) -> list[str]:
+    """A sentence for each block of the covariance that is singular."""
+    sentences = []
+    for block in effects.structure.blocks:
+        columns, rank = effects.structure.columns[block], effects.root[:, block].any(axis=0).sum()
+        terms, group = listed([column.term for column in columns]), shown(columns[0].group)
+        if not rank:
+            sentences.append(
+                f"The variance of {terms} between the levels of {group} is estimated at zero. "
+                "The fit is that of the model without it."
+            )
+        elif rank < len(columns):
+            sentences.append(
+                f"The effects of {terms} by {group} are estimated to be perfectly correlated"
+                f"{' in some combination' * bool(rank > 1)}. "
+                "Consider fewer slopes, or || in place of |."
+            )
+    return sentences

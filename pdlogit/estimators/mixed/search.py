@@ -1,0 +1,178 @@
+"""The maximum of the marginal likelihood: a start, Newton's method, and the edges of the space."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from pdlogit.arrays import Array
+from pdlogit.errors import ConvergenceError
+from pdlogit.estimators.mixed.checks import check_independent
+from pdlogit.estimators.mixed.integral import MODE_TOLERANCE
+from pdlogit.estimators.mixed.marginal import FLAT, Marginal, Modes, Spectrum
+from pdlogit.optimize.newton import Iteration, Run, newton
+
+#: The numbers of nodes that are tried in turn. Past the last, the weights underflow.
+LADDER = (5, 7, 11, 15, 21, 31, 45, 65, 95, 141, 201, 301)
+_SETTLED = 1e-4  # More nodes then move no estimate by this share of its standard error,
+_SETTLED_LOSS = 1e-5  # nor the log-likelihood by this, and a billionth of itself.
+
+_TOLERANCE = 1e-5  # The last step is taken too, which squares it.
+_ROUGH = 3e-2
+_ZERO = 1e-6  # Newton's method leaves far less than this of a standard deviation that is zero.
+_FIRST_SPREAD = 0.7  # Of all the effects of a grouping together. It is typical of real data.
+_ROUNDS = 8
+
+
+@dataclass(eq=False)
+class Search:
+    marginal: Marginal
+    vector: Array
+    axes: Array  # The chunks hold axes @ z in place of z.
+    history: list[Iteration]
+    is_settled: bool = True  # Whether more nodes would change nothing.
+
+    @classmethod
+    def started(cls, marginal: Marginal) -> Search:
+        structure = marginal.structure
+        search = cls(marginal, marginal.modes.vector, np.eye(structure.width), [])
+        if not structure.is_one_intercept:
+            search._turn(_whitening(marginal))
+        widths = [c.stop - c.start for c in structure.groupings.values()]
+        search._set_root(np.diag(_FIRST_SPREAD / np.repeat(widths, widths) ** 0.5))
+        search._rescale()
+        return search
+
+    @property
+    def root(self) -> Array:
+        return self.marginal.structure.triangle(self.vector[self.marginal.entries])
+
+    def _set_root(self, root: Array) -> None:
+        self.vector = self.vector.copy()
+        self.vector[self.marginal.entries] = root[self.marginal.structure.entries]
+
+    def _turn(self, axes: Array) -> None:
+        self.marginal.chunks = [replace(c, z=axes @ c.z) for c in self.marginal.chunks]
+        self.axes = axes @ self.axes
+
+    def _rescale(self) -> None:
+        """One step of MacKay's iteration, which finds the scale of a variance from far away.
+
+        The slope of the loss in log sigma is a count of effective parameters less the sum of u^2.
+        At the minimum their ratio is 1.
+        """
+        marginal, structure, spreads = self.marginal, self.marginal.structure, self.root.diagonal()
+        marginal.mode_tolerance = _ROUGH
+        gradient = structure.triangle(marginal.total(self.vector).gradient[marginal.entries])
+        marginal.mode_tolerance = MODE_TOLERANCE
+        columns = [structure.starts.searchsorted(c.effects, "right") - 1 for c in marginal.chunks]
+        modes = marginal.modes.values
+        squares = np.add.reduce([np.bincount(c, u * u) for c, u in zip(columns, modes)])
+        effective = np.maximum(squares + spreads * gradient.diagonal(), 0.2 * squares)
+        ratios = np.fmax(np.sqrt(squares / effective), 0.05)
+        self._set_root(np.diag(spreads * ratios))
+        marginal.modes = Modes(self.vector, [u / ratios[c] for c, u in zip(columns, modes)], [])
+
+    def _newton(self, tolerance: float, patience: int) -> Run[Spectrum]:
+        try:
+            run = newton(self.marginal, [self.vector], tolerance=tolerance, patience=patience)
+        except ConvergenceError:
+            raise _no_maximum() from None
+        self.vector, self.history = run.coef, self.history + run.history
+        return run
+
+    def maximise(self, tolerance: float = _TOLERANCE) -> Run[Spectrum]:
+        is_principal = False
+        for attempt in range(_ROUNDS):
+            run = self._newton(tolerance, 6 + 6 * attempt)
+            least, entries = run.curvature.values[0], self.marginal.entries
+            scale = abs(run.curvature.hessian.diagonal()[entries]).max()
+            if not run.converged or (self._is_tilted() and not is_principal):
+                self._to_principal_axes()
+                is_principal = True
+            elif tolerance > _TOLERANCE:
+                return run
+            elif abs(least) < 10 * _TOLERANCE * scale and tolerance == _TOLERANCE:
+                tolerance = _TOLERANCE**1.5  # Only this near does a ridge show as flat.
+            elif least < -FLAT * max(scale, 1):  # A saddle, as zero is if a variance should grow.
+                self.vector = self.vector + 0.1 * run.curvature.vectors[:, 0]
+                is_principal = False
+            else:
+                return run
+        raise _no_maximum()
+
+    def _is_tilted(self) -> bool:
+        """Whether a pivot of the root is nearly zero, which leaves those after it undetermined."""
+        blocks = (self.root[b, b] for b in self.marginal.structure.blocks if b.stop > b.start + 1)
+        return any(abs(b.diagonal()[:-1]).min() < 0.02 * abs(b).max() > _ZERO / 50 for b in blocks)
+
+    def _to_principal_axes(self) -> None:
+        """Make the root diagonal, with the largest entry first. Any zeros are then the last."""
+        root, axes = self.root, np.eye(self.marginal.structure.width)
+        for block in self.marginal.structure.blocks:
+            if block.stop > block.start + 1:
+                directions, spreads, _ = np.linalg.svd(root[block, block])
+                root[block, block], axes[block, block] = np.diag(spreads), directions.T
+        self._turn(axes)
+        self._set_root(root)
+        self.marginal.modes = Modes(self.vector, [0 * u for u in self.marginal.modes.values], [])
+
+    def with_enough_nodes(self) -> Run[Spectrum]:
+        """Choose the nodes near the maximum, and again if finding it moves the variance."""
+        run = self.maximise(_ROUGH)
+        for _ in range(_ROUNDS):
+            before, spread = self.marginal.points, abs(self.root[0, 0])
+            self._climb(run.curvature)
+            if self.marginal.points == before:
+                break
+            run = self.maximise()
+            if abs(self.root[0, 0]) < 1.02 * spread:
+                break
+        return run
+
+    def _climb(self, curvature: Spectrum) -> None:
+        """Add nodes until the next number of them changes nothing."""
+        marginal = self.marginal
+        ladder = [points for points in LADDER if points >= marginal.points]
+        marginal.points = ladder[0]
+        fewer = marginal.total(self.vector)
+        for points, marginal.points in pairwise(ladder):
+            more = marginal.total(self.vector)
+            change = more.gradient - fewer.gradient
+            allowed = _SETTLED_LOSS + 1e-9 * abs(more.loss)
+            is_still = change @ curvature.solve(change) < _SETTLED**2
+            if is_still and abs(more.loss - fewer.loss) < allowed:
+                marginal.points, self.is_settled = points, True
+                return
+            fewer = more
+        self.is_settled = False
+
+    def snap(self) -> Array:
+        """Put at zero what is there but for rounding. Gives the parameters that remain free."""
+        entries, free = self.marginal.entries, np.ones(len(self.vector), bool)
+        free[entries] = (abs(self.root).max(axis=0) > _ZERO)[self.marginal.structure.entries[1]]
+        free[entries.stop :] = abs(self.vector[entries.stop :]) > _ZERO
+        self.vector = np.where(free, self.vector, 0.0)
+        return free
+
+
+def _whitening(marginal: Marginal) -> Array:
+    """Axes in which the columns of each block are orthonormal, whatever their units and origins."""
+    axes = np.zeros((marginal.structure.width,) * 2)
+    rows = sum(len(chunk.y) for chunk in marginal.chunks)
+    for block in marginal.structure.blocks:
+        stacked = np.vstack([np.linalg.qr(chunk.z[block].T, "r") for chunk in marginal.chunks])
+        upper = np.linalg.qr(np.vstack([stacked, axes[block, block]]), "r") / rows**0.5
+        check_independent(marginal.structure.columns[block], upper)
+        axes[block, block] = np.linalg.inv(upper).T
+    return axes
+
+
+def _no_maximum() -> ConvergenceError:
+    return ConvergenceError(
+        "The likelihood with these random effects has no maximum that could be reached. A variance "
+        "grows without end when the terms predict the outcomes within every group perfectly. "
+        "Use fewer terms or fewer random slopes."
+    )
