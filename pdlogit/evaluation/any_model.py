@@ -12,7 +12,7 @@ import pandas as pd
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError, LabelWarning, warn
 from pdlogit.evaluation.coverage import Coverage
-from pdlogit.evaluation.scores import Located, Scored, Scores
+from pdlogit.evaluation.scores import Located, Scored, Scores, scores_of
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.crosstab import read_weights
 from pdlogit.frame.factor import Factor, as_stored, merged_levels
@@ -60,7 +60,7 @@ def of_columns(source: Source, observed: Any, predicted: Any, event: Any, weight
     labels = _outcomes(observed, found.seen, matched, event)
     located = parts.map(_Reader(observed, predicted, weights, labels, matched).read)
     return Scored(
-        located.map(lambda part: part.scores),
+        located.map(scores_of),
         tuple(labels),
         "binary" if len(labels) == 2 else "outcomes",
         located.reduce(lambda part: Coverage.of(part.columns, part.is_lost, names)),

@@ -11,7 +11,6 @@ from pdlogit.arrays import Array, Table
 from pdlogit.distributions import critical
 from pdlogit.errors import NoRowsError
 from pdlogit.evaluation.scores import Scored, Scores, by_outcome
-from pdlogit.families.exponential import Exponential
 from pdlogit.frame.crosstab import as_counts
 from pdlogit.results.result import Result
 from pdlogit.runtime.parts import Parts
@@ -90,7 +89,7 @@ def _means(weight: Array, observed: Array, fitted: Array, exposure: Array) -> Ta
 
 def calibration(result: Result, scored: Scored, bins: int) -> Table:
     if scored.kind == "number":
-        return _calibration_of_amounts(scored, bins, result.family)
+        return _calibration_of_amounts(scored, bins, result)
     are_counts = result.model.options.weight_type != "sampling" and result.family.is_discrete_choice
     return _calibration_of_shares(scored, bins, are_counts)
 
@@ -113,13 +112,16 @@ def _calibration_of_shares(scored: Scored, bins: int, weights_are_counts: bool) 
     return by_outcome(scored, table)
 
 
-def _calibration_of_amounts(scored: Scored, bins: int, family: Exponential) -> Table:
+def _calibration_of_amounts(scored: Scored, bins: int, result: Result) -> Table:
     """With a 95% score interval, which is to counts and amounts what Wilson's is to shares.
 
     A bin's total O has the variance S = φ Σ w V(μ), with φ measured on all these rows, so that
-    overdispersion widens it. Where means are positive, S is taken to grow in step with the true
-    total m, and the ends solve (O - m)² = z² m S / Σ w μ.
+    overdispersion widens it. A few counts that are fitted closely do not take φ below 1. Where
+    means are positive, S is taken to grow in step with the true total m, and the ends solve
+    (O - m)² = z² m S / Σ w μ.
     """
+    family = result.family
+    trusts_variance = not family.estimates_dispersion and result.model.options.cov == "model"
 
     def quantities(scores: Scores) -> list[Array | None]:
         squares, squared_weight = (scores.y - scores.p) ** 2, _squared_weight(scores)
@@ -130,7 +132,8 @@ def _calibration_of_amounts(scored: Scored, bins: int, family: Exponential) -> T
     weight, observed, fitted, exposure, variance, spread = _totals(
         scored.parts, bins, scored.slack, quantities
     )
-    variance, z = variance * spread.sum() / variance.sum(), critical(0.95, np.inf)
+    dispersion = max(spread.sum() / variance.sum(), 1.0 if trusts_variance else 0.0)
+    variance, z = dispersion * variance, critical(0.95, np.inf)
     centre, reach = observed, z * np.sqrt(variance)
     if family.mean_range[0] == 0:
         shift = z * z * variance / fitted / 2

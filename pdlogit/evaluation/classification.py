@@ -9,7 +9,6 @@ import pandas as pd
 
 from pdlogit.arrays import Array, Table
 from pdlogit.errors import GlmError, NoRowsError
-from pdlogit.evaluation.bins import binned, bins_of, quantile_edges  # noqa: F401
 from pdlogit.evaluation.coverage import whole_if_near
 from pdlogit.evaluation.scores import Scored, Scores, by_outcome
 from pdlogit.frame.crosstab import labelled

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from pdlogit.estimators.folds import Dealt, folds_of
 from pdlogit.estimators.single import fit_one
 from pdlogit.evaluation.coverage import Coverage
 from pdlogit.evaluation.metrics import metrics
-from pdlogit.evaluation.scores import Scoring, counts_for_something
+from pdlogit.evaluation.scores import Located, Scored, counts_for_something, locate_rows, scores_of
 from pdlogit.frame.columns import Columns, Subset
 from pdlogit.frame.crosstab import read_weights
 from pdlogit.frame.source import Source
@@ -42,12 +42,9 @@ def cross_validate(result: Result, folds: Any) -> Validated:
     notices: dict[type[Warning], list[tuple[Any, Warning]]] = {}
     for fold, label in enumerate(dealt.labels):
         split = _Split(model, fold, None if isinstance(folds, Integral) else folds, label)
-        training, held_out = (
-            _Side(frame.source, dealt.parts, side) for side in (split.training, split.held_out)
-        )
         try:
-            refit, found = fit_one(recipe, training)
-            scored = Scoring(refit, held_out, "average", PURPOSE).scored()
+            refit, found = fit_one(recipe, _Training(frame.source, dealt.parts.map(split.training)))
+            scored = _scored(refit.without_rows(), dealt.parts.map(split.held_out))
             tables.append({"fold": [label]} | metrics(refit, scored))
         except GlmError as error:
             raise type(error)(f"In fold {shown(label)}: {error}") from None
@@ -58,6 +55,19 @@ def cross_validate(result: Result, folds: Any) -> Validated:
     return Validated(stacked(tables), coverage, [_one_warning(found) for found in notices.values()])
 
 
+def _scored(refit: Result, held_out: Parts[Columns]) -> Scored:
+    """A value outside the bins that a fold has learned is no mistake, so it is not refused."""
+    model, names = refit.model, refit.model.recipe.columns("evaluate")
+
+    def locate(columns: Columns) -> Located:
+        rows = model.encode(model.recipe.read(columns, "evaluate", strict=False), "average")
+        return locate_rows(refit, columns, rows, is_fitted=False)
+
+    located = held_out.map(locate)
+    coverage = located.reduce(lambda part: Coverage.of(part.columns, part.is_lost, names))
+    return Scored.of(model, located.map(scores_of), coverage)
+
+
 def _one_warning(found: list[tuple[Any, Warning]]) -> Warning:
     label, first = found[0]
     others = f" and {counted(len(found) - 1, 'other')}" * (len(found) > 1)
@@ -65,9 +75,12 @@ def _one_warning(found: list[tuple[Any, Warning]]) -> Warning:
 
 
 def _for_refits(recipe: Recipe) -> Recipe:
-    """Strata bear only on the errors, and one that a fold leaves with a single unit is refused."""
+    """A fold may take all but one of a factor's levels, or of a stratum's units."""
+    formula = replace(recipe.formula, may_be_constant=frozenset(recipe.predictors))
+    recipe = replace(recipe, formula=formula)
     if recipe.options.strata is None:
         return recipe
+    # The design bears only on the errors, which no score needs.
     options = replace(recipe.options, strata=None, fpc=None, cluster=(), cov="HC1")
     return replace(recipe, options=options)
 
@@ -112,13 +125,11 @@ class _Split:
         return self._only(part.columns, self._frequencies(part.columns) - self._held(part))
 
 
-class _Side(Source):
+class _Training(Source):
     """Some of the fitted frame's rows, with the columns that the fit reads."""
 
-    def __init__(
-        self, whole: Source, dealt: Parts[Dealt], choose: Callable[[Dealt], Columns]
-    ) -> None:
-        self._whole, self._parts, self.in_memory = whole, dealt.map(choose), whole.in_memory
+    def __init__(self, whole: Source, parts: Parts[Columns]) -> None:
+        self._whole, self._parts, self.in_memory = whole, parts, whole.in_memory
 
     @property
     def frame(self) -> Any:

@@ -75,6 +75,10 @@ class Located(NamedTuple):
         return Factor(self.at_scores(factor.codes), factor.levels)
 
 
+def scores_of(part: Located) -> Scores:
+    return part.scores
+
+
 @dataclass(frozen=True)
 class Scored:
     parts: Parts[Scores]
@@ -91,10 +95,6 @@ class Scored:
         kind = "binary" if response.kind == "shares" else response.kind
         exposed = has_exposure(model)
         return cls(parts, response.labels, kind, coverage, True, exposed, ROUNDING / 10)
-
-    @property
-    def is_binary(self) -> bool:
-        return self.kind != "outcomes"
 
 
 def by_outcome(scored: Scored, function: Callable[[Parts[Scores]], Table]) -> Table:
@@ -126,9 +126,12 @@ def score_rows(result: Result, rows: Rows) -> tuple[Scores, Array]:
 
 def locate(result: Result, columns: Columns, unseen: str | None) -> Located:
     """`unseen` is None for the fitted frame, where only the fitted rows are scored."""
-    model = result.model
     rows = rows_of(result, columns, "fit" if unseen is None else "evaluate", unseen)
-    scores, known = score_rows(result, rows)
+    return locate_rows(result, columns, rows, is_fitted=unseen is None)
+
+
+def locate_rows(result: Result, columns: Columns, rows: Rows, is_fitted: bool) -> Located:
+    model, (scores, known) = result.model, score_rows(result, rows)
     if has_exposure(model):
         logs = [model.recipe.scope.evaluate(log, columns) for log in model.recipe.exposures]
         scores = scores._replace(exposure=np.exp(rows.used(model.recipe.offset(logs))))
@@ -138,7 +141,7 @@ def locate(result: Result, columns: Columns, unseen: str | None) -> Located:
         is_scored[rows.index] = known
     is_lost = ~is_scored
     if is_lost.any():
-        is_lost &= counts_for_something(model, columns, is_fitted=unseen is None)
+        is_lost &= counts_for_something(model, columns, is_fitted)
         if rows.trials is not None:
             is_lost &= rows.trials != 0
         if rows.offset is not None:  # Nothing was exposed, and nothing happened.
@@ -193,17 +196,14 @@ class Scoring:
         result = self.result
         if self.given is not None or has_exposure(result.model):
             located = self.located()
-            coverage = located.reduce(self.coverage_of())
-            return Scored.of(result.model, located.map(lambda part: part.scores), coverage)
+            return Scored.of(
+                result.model, located.map(scores_of), located.reduce(self.coverage_of())
+            )
         light = result.without_rows()  # The fit's own rows are quicker: identical ones are merged.
         rows = result.model_frame(self.purpose).data.parts
         parts = rows.map(lambda part: Scores.where(*score_rows(light, part)))
         coverage = Coverage(incomplete=result.incomplete)
         return Scored.of(result.model, parts, coverage)
-
-
-def of_fit(result: Result, given: Source | None, unseen: str, purpose: str) -> Scored:
-    return Scoring(result, given, unseen, purpose).scored()
 
 
 def judged(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_close, assert_same_table
+from scipy.stats import chi2
 
 
 def test_gains_by_hand(df):
@@ -64,6 +65,13 @@ def test_intervals_of_amounts_cover_the_true_means(family):
     fit = pd.DataFrame({"x": x, "y": y[family]}).glm.fit("y ~ x", family, link="log")
     table = fit.calibration(bins=400)
     assert 0.92 < table.fitted.between(table.conf_low, table.conf_high).mean() < 0.98
+
+
+def test_a_count_that_is_fitted_exactly_has_the_poissons_score_interval():
+    rows = pd.DataFrame({"k": [10, 10, 40, 40], "g": list("aabb")})
+    table = rows.glm.poisson("k ~ g").calibration()
+    for end in (table.conf_low, table.conf_high):
+        assert_close(2 * (table.observed - end) ** 2 / end, chi2.ppf(0.95, 1))
 
 
 def test_a_bin_without_events_has_an_interval(df):

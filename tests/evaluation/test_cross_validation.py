@@ -6,7 +6,7 @@ import pytest
 from helpers import RESPONSES, assert_same_table, fit_family, mentions, quietly
 
 import pdlogit
-from pdlogit import GlmError, SeparationWarning
+from pdlogit import GlmError, InferenceWarning, SeparationWarning
 
 
 @pytest.fixture
@@ -52,6 +52,19 @@ def test_each_fold_learns_its_own_fills_and_levels(df):
     table = df.glm.fit(formula, "gaussian", missing="fill").cross_validate(folds="part")
     assert_same_table(table, by_hand(df, formula, "gaussian", missing="fill"))
     assert table.n.sum() == len(df)
+
+
+def test_a_fold_may_take_the_only_row_of_a_second_level(df):
+    with quietly():
+        assert (
+            df.assign(first=df.index == 0).glm.poisson("k ~ first").cross_validate().n.sum() == 200
+        )
+
+
+def test_a_value_outside_a_folds_bins_is_left_out_and_told_of(df):
+    with pytest.warns(InferenceWarning, match="cross_validate left out"):
+        table = df.glm.poisson("k ~ cut(x, 3)").cross_validate()
+    assert 0 < table.n_dropped.sum() == 200 - table.n.sum()
 
 
 def test_a_survey_is_validated_on_its_subset(df):
