@@ -1,0 +1,122 @@
+"""The path of strengths, its cross-validated deviance, and the strength that this chooses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+
+from pdlogit.arrays import Array, Table
+from pdlogit.estimators.penalised.cost import hessians_at
+from pdlogit.estimators.penalised.descent import Descent
+from pdlogit.estimators.penalised.training import Points
+
+STRENGTHS = 100
+TALL_RANGE, WIDE_RANGE = 1e-4, 1e-2  # The last strength over the first, as in glmnet.
+LEAST_L1_RATIO = 1e-3  # No ridge zeroes anything, so glmnet starts as this elastic net would.
+_PAST_MINIMUM = 8  # Strengths in a row that are all worse, before a rise is believed.
+_STRIDE = 0.5  # Of the strengths that lead a lasso down to a given one.
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """Deviances are per unit of weight."""
+
+    strength: Array
+    n_nonzero: Array  # Of the penalised coefficients.
+    deviance: Array
+    cv_deviance: Array
+    cv_std_error: Array
+
+    @property
+    def table(self) -> Table:
+        return {field.name: getattr(self, field.name).copy() for field in fields(self)}
+
+    def chosen(self, rule: str) -> int:
+        """The place of the lowest deviance, or for "1se" of the first within an error of it."""
+        best = int(self.cv_deviance.argmin())
+        margin = self.cv_std_error[best] if rule == "1se" else 0
+        return int((self.cv_deviance <= self.cv_deviance[best] + np.nan_to_num(margin)).argmax())
+
+
+def _steepest(descent: Descent) -> float:
+    """The l1 that just keeps every penalised coefficient at zero, where the descent starts."""
+    gradient = abs(descent.points.gradient[0, descent.training.penalised])
+    return max(float(gradient.max(initial=0)), 1e-9 * descent.sizes.gradient)
+
+
+def strengths_of(descent: Descent, is_wide: bool) -> Array:
+    """A ridge is in units of curvature and a lasso in those of the gradient.
+
+    The two differ by the unit of the linear predictor, which is the response's under an identity
+    link. So that a ridge's path gives the same fits in cents as in dollars, it is divided by that.
+    """
+    steepest, l1_ratio = _steepest(descent), descent.l1_ratio
+    of_ridge = steepest / descent.sizes.predictor / LEAST_L1_RATIO
+    first = steepest / max(l1_ratio, LEAST_L1_RATIO) if l1_ratio else of_ridge
+    last = min(first, of_ridge / (1 - l1_ratio) if l1_ratio < 1 else np.inf)
+    return np.geomspace(first, last * (WIDE_RANGE if is_wide else TALL_RANGE), STRENGTHS)
+
+
+def descend_to(descent: Descent, strength: float) -> None:
+    """From the unpenalised terms alone. By strides, the signs of a lasso change a few at a time."""
+    if descent.l1_ratio:
+        first = _steepest(descent) / descent.l1_ratio
+        count = min(int(np.log(strength / first) / np.log(_STRIDE)), 20)
+        for _ in descent.follow(first * _STRIDE ** np.arange(1, count + 1)):
+            pass
+    descent.settle(strength)
+
+
+class Validated(NamedTuple):
+    path: Path
+    coef: Array  # Of the fit to all the rows, at the lowest cross-validated deviance.
+
+
+def cross_validate(descent: Descent, strengths: Array) -> Validated:
+    training = descent.training
+    shares = 1 - training.weight[1:] / training.weight[0]  # Of each fold.
+    counts, deviances, by_fold, means = [], [], [], []
+    best, coef = 0, descent.points.coef[0]
+    for place, points in enumerate(descent.follow(strengths)):
+        counts.append(np.count_nonzero(points.coef[0, training.penalised]))
+        deviances.append(2 * points.loss[0])
+        held_out = 2 * points.held_out_loss[1:] / (shares * training.weight[0])
+        by_fold.append(np.where(np.isnan(held_out), np.inf, held_out))  # A mean out of its range.
+        means.append(by_fold[-1] @ shares)
+        if means[-1] < means[best] or not place:
+            best, coef = place, points.coef[0]
+        elif place - best >= _PAST_MINIMUM and means[-1] > means[-2]:
+            rise = means[-1] - means[best]
+            is_clear = rise > _std_error(by_fold[-1] - by_fold[best], shares)
+            if is_clear and rise > _left_to_gain(descent, points):
+                break
+    errors = _std_error(np.array(by_fold), shares)
+    tried = strengths[: len(means)]
+    return Validated(
+        Path(tried, np.array(counts), np.array(deviances), np.array(means), errors), coef
+    )
+
+
+def _std_error(by_fold: Array, shares: Array) -> Array:
+    """Of the weighted mean along the last axis, as in glmnet."""
+    gaps = by_fold - (by_fold @ shares)[..., None]
+    return np.asarray(np.sqrt(gaps**2 @ shares / (len(shares) - 1)))
+
+
+def _left_to_gain(descent: Descent, points: Points) -> float:
+    """How far the deviance would fall with no penalty, by Newton's decrement g' H^-1 g.
+
+    Held-out rows gain less than that. Columns that help only together, as near twins do, enter
+    late, and this keeps the path going until they have. Where the columns could fit any response,
+    the bound says nothing, and 0 is returned.
+    """
+    training, hessians = descent.training, descent.hessians
+    if 2 * points.coef.shape[1] > training.data.size:
+        return 0.0
+    fits, gradient = training.fits[:1], points.gradient[:1]
+    if hessians is None or hessians.working_set is not None:
+        hessians = hessians_at(training, descent.penalty(0), fits, points.coef[:1], gradient)
+    ridge = np.full(gradient.shape, 1e-8 * descent.sizes.curvature)
+    return float(np.vdot(gradient, hessians.solve(fits, descent.movable[:1], ridge, gradient, 0)))

@@ -1,0 +1,119 @@
+"""The path, its cross-validation and the strength that is chosen."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import REFERENCE, assert_close, fit_family, mentions, stat
+
+from pdlogit import GlmError
+
+GLMNET = json.loads((REFERENCE / "penalised.json").read_text())
+
+
+@pytest.mark.parametrize("rule", ["cv", "1se"])
+@pytest.mark.parametrize("name", GLMNET)
+def test_against_glmnet(df, name, rule):
+    case, df = GLMNET[name], df.assign(fold=np.arange(200) % 5)
+    fit = df.glm.fit(
+        f"{case['response']} ~ x + z + t + year + g + h",
+        case["family"],
+        penalty="elastic_net",
+        l1_ratio=case["l1_ratio"],
+        strength=rule,
+        folds="fold",
+        weights="w",
+        offset="off" if case["offset"] else None,
+    )
+    path, unit, rtol = fit.path(), 1.0, 1e-4
+    if name == "amounts_ridge":  # glmnet's ridge is over the response's spread in each fold.
+        unit, rtol = np.cov(df.cost, aweights=df.w, ddof=0) ** 0.5, 5e-3
+    assert list(path) == ["strength", "n_nonzero", "deviance", "cv_deviance", "cv_std_error"]
+    assert_close(path.strength * unit, case["strength"][: len(path)])
+    assert_close(path.deviance, case["deviance"][: len(path)], rtol=1e-4)
+    assert_close(path.cv_deviance, case["cv_deviance"][: len(path)], rtol=rtol)
+    assert_close(path.cv_std_error, case["cv_std_error"][: len(path)], rtol=10 * rtol)
+    assert_close(stat(fit, "strength") * unit, case["chosen"][rule])
+    assert_close(fit.predict(df.head()).to_numpy().ravel(), case["means"][rule], rtol=1e-5)
+
+
+def test_the_chosen_strength_gives_the_same_fit_again(df, family):
+    chosen = fit_family(df, family, penalty="lasso", folds=4)
+    given = fit_family(df, family, penalty="lasso", strength=stat(chosen, "strength"))
+    assert_close(given.coef, chosen.coef, atol=1e-6)
+    row = chosen.path().set_index("strength").loc[given.path().strength]
+    assert_close(given.path()[["n_nonzero", "deviance"]], row[["n_nonzero", "deviance"]])
+    assert_close(row.deviance, stat(chosen, "deviance") / 200)
+    assert given.path().cv_deviance.isna().all()
+
+
+def test_the_path_starts_where_everything_is_zero(df):
+    options = {"penalty": "lasso", "unpenalized": "z"}
+    first = df.glm.logit("y ~ x + z + g", **options).path().strength[0]
+    at, below = (df.glm.logit("y ~ x + z + g", strength=first * s, **options) for s in (1, 0.999))
+    assert_close(at.predict(), df.glm.logit("y ~ z").predict())
+    assert [fit.path().n_nonzero.item() for fit in (at, below)] == [0, 1]
+
+
+def test_each_fold_is_scored_by_a_fit_to_the_others(df):
+    df = df.assign(fold=np.arange(200) % 3, rare=(np.arange(200) == 7) * 1.0)
+    formula, options = "o ~ x + z + g + rare", {"family": "ordinal", "penalty": "elastic_net"}
+    row = df.glm.fit(formula, folds="fold", **options).path().iloc[20]
+    loss = 0
+    for _, rows in df.groupby("fold"):
+        p = df.drop(rows.index).glm.fit(formula, strength=row.strength, **options).predict(rows)
+        loss -= np.log(p.to_numpy()[np.arange(len(rows)), rows.o.cat.codes]).sum()
+    assert_close(row.cv_deviance, 2 * loss / 200, rtol=1e-4)
+
+
+def noise(rows, columns):
+    rng = np.random.default_rng(3)
+    return pd.DataFrame(rng.normal(size=(rows, columns))).add_prefix("x"), rng
+
+
+def test_a_wide_path_is_shorter_and_stops_once_the_deviance_has_turned_up():
+    frame, rng = noise(80, 200)
+    path = (
+        frame.assign(y=frame.x0 + rng.normal(size=80))
+        .glm.fit("y ~ .", "gaussian", penalty="lasso")
+        .path()
+    )
+    assert_close(path.strength[1] / path.strength[0], 1e-2 ** (1 / 99))
+    assert path.cv_deviance.argmin() + 8 < len(path) < 100
+
+
+def test_the_path_waits_for_columns_that_help_only_together():
+    frame, rng = noise(300, 30)
+    frame = frame.assign(y=3 * frame.x1 + rng.logistic(size=300) > 0, x1=frame.x0 + frame.x1 / 100)
+    path = frame.glm.logit("y ~ .", penalty="lasso").path()
+    assert path.cv_deviance[20] > path.cv_deviance[0] > path.cv_deviance.min() + 0.2
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_the_units_of_the_response_change_no_fit(df, penalty):
+    dollars, cents = (
+        df.assign(cost=df.cost * unit).glm.fit("cost ~ x + z + g", "gaussian", penalty=penalty)
+        for unit in (1, 1e6)
+    )
+    assert_close(cents.predict(), dollars.predict() * 1e6)
+
+
+def test_an_elastic_net_on_large_amounts_gets_past_its_ridge(df):
+    df = df.assign(cost=df.cost * 1e6)
+    fit = df.glm.fit("cost ~ x + z + g", "gaussian", penalty="elastic_net")
+    assert stat(fit, "r_squared") > 0.9 * stat(
+        df.glm.fit("cost ~ x + z + g", "gaussian"), "r_squared"
+    )
+
+
+def test_an_outcome_in_one_fold_is_refused(df):
+    df = df.assign(o=df.o.astype(str).mask(df.index == 5, "odd"))
+    with pytest.raises(GlmError, match=mentions("'odd'", "one fold", "strength=")):
+        fit_family(df, "multinomial", penalty="ridge")
+    assert fit_family(df, "multinomial", penalty="ridge", strength=0.1).predict().shape == (200, 4)
+
+
+def test_an_ordinary_fit_has_no_path(df):
+    with pytest.raises(GlmError, match="penalty="):
+        df.glm.logit("y ~ x").path()
