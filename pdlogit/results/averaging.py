@@ -6,9 +6,12 @@ have no u, and their eta is X b. An estimate with more to it registers with `ave
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import singledispatch
 from typing import NamedTuple
+
+import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.formula.terms import Term
@@ -51,3 +54,16 @@ class Averaging:
 @singledispatch
 def averaging_of(estimate: Estimate) -> Averaging:
     return Averaging(estimate)
+
+
+def normal_rule(deviation: float) -> Iterator[tuple[float, float]]:
+    """Nodes and weights of the trapezoidal rule for E f(Z), which is exact to about 1e-9.
+
+    Its error is exp(-2 pi d / step) if f is analytic within d of the real line, and d is at least
+    pi / (2 deviation) for every link. A log link moves the mass out to Z = deviation.
+    """
+    step = min(0.8, 0.5 / max(deviation, 1e-3))
+    reach = int((7 + deviation) / step) + 1
+    nodes = step * np.arange(-reach, reach + 1)
+    weights = np.exp(-nodes * nodes / 2)
+    return zip(nodes.tolist(), (weights / weights.sum()).tolist())

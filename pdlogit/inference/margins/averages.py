@@ -1,202 +1,103 @@
-"""Average predictions under counterfactuals, with their gradients in the coefficients."""
+"""Averages over a population as estimands, and the tables that are made of them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from math import prod
 
 import numpy as np
 
-from pdlogit.arrays import Array
+from pdlogit.arrays import Array, Table
 from pdlogit.errors import GlmError
-from pdlogit.frame.columns import Columns
-from pdlogit.matrix.block import Block
-from pdlogit.matrix.data import Data
-from pdlogit.matrix.rows import Rows
-from pdlogit.model.model import Model, encode
-from pdlogit.prediction.rows import rows_of
-from pdlogit.results.estimate import Estimate
+from pdlogit.estimators.choice import estimator_of
+from pdlogit.inference.estimand import Estimand
+from pdlogit.inference.margins.population import Population
+from pdlogit.inference.margins.sums import Summation
+from pdlogit.messages import shown
+from pdlogit.results.averaging import Averaging, averaging_of
 from pdlogit.results.result import Result
-from pdlogit.runtime.parts import Parts
 
-_STEP = 1e-5  # Of a central difference, as a share of the scale.
-
-
-class Average(NamedTuple):
-    """One value for each outcome."""
-
-    value: Array
-    gradient: Array  # Outcomes by the solver's coefficients.
-    drift: Array  # Tells scenarios apart that differ in where separation puts their rows.
+MAX_CELLS = 50_000_000  # Of a Jacobian, which then takes 400 MB.
+MAX_ROWS = 1_000_000  # Of a table.
 
 
-@dataclass(frozen=True)
-class Population:
-    """The rows to average over: each part's columns, and the model's rows from them."""
+def averaging_for(result: Result, purpose: str) -> Averaging:
+    averaging, estimator = averaging_of(result.estimate), estimator_of(result.model.recipe)
+    if not (estimator.is_row_wise or averaging.random or averaging.absorbed):
+        raise GlmError(
+            f"{estimator.title} gives no row a mean of its own, so {purpose} has nothing to "
+            "average. Use contrasts() or tidy()."
+        )
+    return averaging
 
-    model: Model
-    estimate: Estimate
-    parts: Parts[tuple[Columns, Rows]]
+
+def check_size(rows: int, parameters: int) -> None:
+    if rows > MAX_ROWS or rows * parameters > MAX_CELLS:
+        limit = min(MAX_ROWS, MAX_CELLS // parameters)
+        raise GlmError(
+            f"This needs {rows:,} averages, and with {parameters:,} parameters the limit is "
+            f"{limit:,}. Name fewer variables, or give fewer values in at= or by=."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Averages:
+    """Turns means of `Summation`'s entries into estimates with errors."""
+
+    result: Result
+    summation: Summation
 
     @classmethod
-    def of(cls, result: Result, purpose: str) -> Population:
-        model = result.model
-        frames = result.model_frame(purpose).source.parts(model.recipe.columns("fit"))
-        scorer = result if frames.in_memory else result.without_rows()
-        return cls(
-            model,
-            result.estimate,
-            frames.map(lambda columns: (columns, rows_of(scorer, columns, "fit", None))),
+    def of(cls, averaging: Averaging, population: Population) -> Averages:
+        inputs = population.inputs
+        return cls(inputs.result, Summation(inputs.model, averaging, len(population.weights)))
+
+    def check_size(self, quantities: int) -> None:
+        summation = self.summation
+        check_size(quantities * summation.outcomes * summation.groups, summation.parameters)
+
+    def estimand(self, means: Array) -> Estimand:
+        """Outcomes vary slowest, then groups, then the quantities."""
+        means = self._in_order(means[:, : self.summation.outcomes])
+        return Estimand(means[:, 0], means[:, self.summation.jacobian])
+
+    def linear(self, means: Array) -> Array:
+        """For each entry of the estimand, the Jacobian in `coef` of the same in eta."""
+        mix = np.repeat(means[:, -1:], self.summation.outcomes, axis=1)
+        return self._in_order(mix)[:, self.summation.jacobian][:, : len(self.result.estimate.coef)]
+
+    def _in_order(self, means: Array) -> Array:
+        return means.transpose(1, 2, 0, 3).reshape(-1, means.shape[-1])
+
+    def std_errors(self, estimand: Estimand) -> Array:
+        result, is_finite = self.result, np.isfinite(estimand.value)
+        jacobian = np.where(is_finite[:, None], estimand.jacobian, 0)
+        errors = result.uncertainty.std_errors(
+            partial(self.summation.averaging.variances, result, jacobian)
         )
+        # Rows at their limits have no gradient, which is not the same as being known exactly.
+        is_at_limit = result.estimate.separated & (abs(jacobian).max(axis=1) == 0)
+        return np.where(is_finite & ~is_at_limit, errors, np.nan)
 
-    def fixing(self, values: dict[Any, Any]) -> Population:
-        """Every row, with these values in place of its own."""
-
-        def fix(model: Model, part: tuple[Columns, Rows]) -> tuple[Columns, Rows]:
-            changed = part[0].fixed(values)
-            return changed, _reread(model, changed, part[1], values)
-
-        return replace(self, parts=self.parts.map(partial(fix, self.model)))
-
-    def at_level(self, variable: int, code: int) -> Population:
-        """Every row at one level of a factor that the formula derives."""
-
-        def fix(part: tuple[Columns, Rows]) -> tuple[Columns, Rows]:
-            rows = _copy(part[1])
-            rows.columns[variable] = np.full(part[0].size, code)
-            return part[0], rows
-
-        return replace(self, parts=self.parts.map(fix))
-
-    def _average(self, rows: Parts[Rows], sums: Callable[[Block], Any]) -> Average:
-        predictor = self.estimate.predictor
-
-        def with_weight(block: Block) -> tuple[Any, ...]:
-            return *sums(block), block.size if block.w is None else block.w.sum()
-
-        *totals, weight = Data(rows, 0).total(predictor.design, with_weight, predictor.width**2)
-        return Average(*(total / weight for total in totals))
-
-    def prediction(self) -> Average:
-        return self._average(self.parts.map(lambda part: part[1]), partial(_sums, self.estimate))
-
-    def mean_row(self) -> Array:
-        def sums(block: Block) -> tuple[Array, Array, Array]:
-            return (
-                np.zeros(1),
-                block.transpose_matvec(block.weighted(np.ones(block.size))),
-                np.zeros(1),
-            )
-
-        return self._average(self.parts.map(lambda part: part[1]), sums).gradient
-
-    def slope(self, name: Any, scale: float, smallest: float) -> Average:
-        """The derivative in one column, through every number that is made from it."""
-        model, estimate, count = self.model, self.estimate, len(self.model.variables)
-
-        def both_sides(part: tuple[Columns, Rows]) -> Rows:
-            x = np.asarray(part[0][name], np.float64)
-            step = _STEP * np.clip(np.where(x == 0, smallest, abs(x)), 1e-6 * smallest, scale)
-            up, down = (
-                _reread(
-                    model, part[0].changed({name: x + sign * step}), part[1], [name], smooth=True
-                )
-                for sign in (1, -1)
-            )
-            up.columns += [
-                *down.columns,
-                (x + step) - (x - step),
-                *([] if down.offset is None else [down.offset]),
-            ]
-            return up
-
-        def sums(up: Block) -> tuple[Array, Array, Array]:
-            columns = up.rows.columns
-            rows = Rows(
-                columns[count : 2 * count],
-                up.size,
-                offset=None if up.rows.offset is None else columns[-1],
-            )
-            down, weight = Block(up.design, rows), up.weighted(1 / columns[2 * count])
-            etas = [estimate.eta(side) for side in (up, down)]
-            means, slopes = (
-                [f(eta) for eta in etas]
-                for f in (estimate.family.mean, estimate.family.mean_jacobian)
-            )
-            # Weights of 1 / step would swamp the sums, so the rows' own changes come first.
-            gradient = _pull(estimate, down, (slopes[0] - slopes[1]) * weight)
-            gradient += _pull(estimate, up.minus(down), slopes[0] * weight, further=False)
-            return np.atleast_2d(means[0] - means[1]) @ weight, gradient, np.zeros(1)
-
-        return self._average(self.parts.map(both_sides), sums)
-
-    def unit_slopes(self, unit: float) -> list[Average]:
-        """The derivative in each output's X b, which a plain column's coefficient only scales."""
-        estimate = self.estimate
-        family, width, step = estimate.family, estimate.predictor.width, _STEP * unit
-        shape = () if self.model.response.kind != "outcomes" else (width, 1)
-        shifts = estimate.predictor.split(np.eye(width) if shape else np.ones(1))[0]
-
-        def sums(shift: Array, block: Block) -> tuple[Array, Array, Array]:
-            eta, shift = estimate.eta(block), shift.reshape(shape)
-            up, down = (
-                family.mean_jacobian(eta + step * shift),
-                family.mean_jacobian(eta - step * shift),
-            )
-            slope = ((up + down) * (shift / 2)).reshape(len(up), width, block.size).sum(axis=1)
-            return (
-                block.total(slope),
-                _pull(estimate, block, block.weighted(up - down) / (2 * step)),
-                np.zeros(1),
-            )
-
-        rows = self.parts.map(lambda part: part[1])
-        return [self._average(rows, partial(sums, shift)) for shift in shifts]
+    def outcome_keys(self) -> Table:
+        response = self.result.model.response
+        return {"outcome": response.labels} if response.kind == "outcomes" else {}
 
 
-def _copy(rows: Rows) -> Rows:
-    copy = Rows.of_arrays(rows.arrays(), rows.size)
-    copy.index = rows.index
-    return copy
-
-
-def _reread(
-    model: Model, changed: Columns, rows: Rows, changes: Collection[Any], smooth: bool = False
-) -> Rows:
-    """The rows with what depends on the changes worked out again. Steps stay if `smooth`."""
-    recipe, rows = model.recipe, _copy(rows)
-    for place, variable in enumerate(model.variables):
-        is_affected = any(name in changes for name in variable.expression.names)
-        if is_affected and not (smooth and variable.levels):
-            values = encode(variable, recipe.scope.evaluate(variable.expression, changed))
-            if variable.levels and rows.used(values).min(initial=0) < 0:
+def keyed(keys: Sequence[Table], values: Table) -> Table:
+    """A row for each combination of the rows of the `keys`, of which the last varies fastest."""
+    keys = [key for key in keys if key]
+    sizes = [len(next(iter(key.values()))) for key in keys]
+    table: Table = {}
+    for position, key in enumerate(keys):
+        before, after = prod(sizes[:position]), prod(sizes[position + 1 :])
+        for name, column in key.items():
+            if name in table or name in values:
                 raise GlmError(
-                    f"No fitted level of {variable.name} has such values. Choose others."
+                    f"The table would have two columns named {shown(name)}. Use it once among the "
+                    "variables, by= and at=, or rename it."
                 )
-            rows.columns[place] = values
-    if any(name in changes for offset in recipe.offsets for name in offset.names):
-        rows.offset = recipe.offset(
-            [recipe.scope.evaluate(offset, changed) for offset in recipe.offsets]
-        )
-    return rows
-
-
-def _pull(estimate: Estimate, block: Block, slopes: Array, further: bool = True) -> Array:
-    """Unless `further`, coefficients that multiply no column, such as cutpoints, get 0."""
-    predictor = estimate.predictor
-    gradient = np.array([predictor.transpose_matvec(block, slope) for slope in slopes])
-    gradient[:, predictor.outputs * predictor.design.size :] *= further
-    return gradient
-
-
-def _sums(estimate: Estimate, block: Block) -> tuple[Array, Array, Array]:
-    eta, family, limit = estimate.eta(block), estimate.family, estimate.likelihood.limit
-    drift = (
-        np.zeros(1)
-        if limit is None
-        else np.atleast_1d(block.total(estimate.predictor.eta(block, limit.probe)))
-    )
-    gradient = _pull(estimate, block, block.weighted(family.mean_jacobian(eta)))
-    return block.total(np.atleast_2d(family.mean(eta))), gradient, drift
+            table[name] = [label for label in column for _ in range(after)] * before
+    return table | values

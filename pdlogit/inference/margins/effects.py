@@ -1,246 +1,194 @@
-"""Marginal effects for each source column."""
+"""Marginal effects: slopes, and comparisons of the mean prediction between scenarios."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from numbers import Real
-from typing import Any
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from pdlogit.arrays import Array, Table
-from pdlogit.distributions import wald_columns
+from pdlogit.distributions import exponentiated, wald_columns
 from pdlogit.errors import GlmError
-from pdlogit.formula.expression import Name
 from pdlogit.formula.terms import spelt
-from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import Factor
-from pdlogit.frame.reading import days
-from pdlogit.frame.tally import Tally
-from pdlogit.inference.margins.averages import Average, Population
-from pdlogit.matrix.rows import Rows
-from pdlogit.messages import shown, suggestion
-from pdlogit.results.estimate import UNSEEN
+from pdlogit.frame.source import Source
+from pdlogit.inference.margins.averages import Averages, averaging_for, keyed
+from pdlogit.inference.margins.counterfactuals import scenario_sums
+from pdlogit.inference.margins.inputs import Inputs, as_number
+from pdlogit.inference.margins.population import Population
+from pdlogit.inference.margins.scenarios import Scenario, crossed
+from pdlogit.inference.margins.slopes import Slopes, calls_on, has_step
+from pdlogit.messages import shown
 from pdlogit.results.result import Result
-from pdlogit.runtime.parts import Whole
-from pdlogit.validation import choice
+
+SCALES = ("difference", "ratio", "odds_ratio")
+SLOPE = "dY/dX"
 
 
-class Sources:
-    """The columns that the terms are made from, and what the fitted rows hold in them."""
+class Effect(NamedTuple):
+    """Each scenario after the first against the first. A slope has no scenarios."""
 
-    def __init__(self, result: Result, population: Population) -> None:
-        self.variables, self.population = result.model.variables, population
-        self.uses: dict[Any, list[int]] = {}
-        for place, variable in enumerate(self.variables):
-            for name in result.model.recipe.scope.columns(variable.expression):
-                self.uses.setdefault(name, []).append(place)
-        self.levels = cache(self._levels)
-
-    def _levels(self, name: Any) -> tuple[Any, ...] | None:
-        """A factor's levels, the reference first. None for a number."""
-        for place in self.uses.get(name, ()):
-            if self.variables[place].is_column_of_labels:
-                return self.variables[place].levels
-            if isinstance(self.variables[place].expression.tree, Name):
-                return None
-        if not self.population.parts.reduce(
-            lambda part: isinstance(part[0][name], Factor) and part[1].size
-        ):
-            return None
-        return tuple(self._tally(name).factors[0].used())
-
-    def _tally(self, name: Any) -> Tally:
-        def count(part: tuple[Columns, Rows]) -> Tally:
-            factor, rows = part[0].labels(name), part[1]
-            return Tally.of(
-                [Factor(rows.used(factor.codes), factor.levels)], [rows.total_weight()], rows.size
-            )
-
-        return self.population.parts.reduce(count)
-
-    def typical(self, name: Any) -> Any:
-        """The weighted mean of a number, or the commonest level."""
-        if self.levels(name) is not None:
-            tally = self._tally(name)
-            return tally.factors[0].levels[tally.factors[0].codes[tally.sums[0].argmax()]]
-
-        def sums(part: tuple[Columns, Rows]) -> Array:
-            x, weight = _numbers(part, name), part[1].total_weight()
-            weight = ~np.isnan(x) * (1.0 if weight is None else weight)
-            return np.array([np.nan_to_num(x) @ weight, weight.sum()])
-
-        return float(np.divide(*self.population.parts.reduce(sums)))
-
-    def scales(self, name: Any) -> tuple[float, float]:
-        """The range of a number, and the size of its small values."""
-
-        def extremes(part: tuple[Columns, Rows]) -> Array:
-            x = _numbers(part, name)
-            small = np.fmin.reduce(abs(x[x != 0]), initial=np.inf)
-            return np.array(
-                [np.fmin.reduce(x, initial=np.inf), np.fmin.reduce(-x, initial=np.inf), small]
-            )
-
-        low, high, small = self.population.parts.reduce(extremes, lambda a, b: np.minimum(a, b))
-        scale = float(-high - low) / 10 or 1.0
-        return scale, float(np.clip(small, 1e-5 * scale, scale))
-
-    def checked(self, name: Any, value: Any, known: list[Any]) -> Any:
-        if name not in known:
-            raise GlmError(
-                f"at names {shown(name)}, which the model does not use. {suggestion(name, known)}"
-            )
-        if (levels := self.levels(name)) is not None:
-            if np.ndim(value) or value not in levels:
-                raise GlmError(
-                    f"{shown(name)} has no level {shown(value)}. {suggestion(value, levels)}"
-                )
-            return levels[levels.index(value)]
-        if hasattr(value, "isoformat"):
-            return float(
-                days(pd.Series([pd.Timestamp(value) if hasattr(value, "year") else value]))[0]
-            )
-        if not isinstance(value, Real) or not np.isfinite(float(value)):
-            raise GlmError(f"at[{shown(name)}] must be one number, not {shown(value)}.")
-        return float(value)
+    term: Any
+    contrasts: list[str]
+    scenarios: list[Scenario]
 
 
-def _numbers(part: tuple[Columns, Rows], name: Any) -> Array:
-    values = part[0][name]
-    return np.empty(0) if isinstance(values, Factor) else part[1].used(values).astype(np.float64)
-
-
-def _population(result: Result, sources: Sources, at: Any) -> Population:
-    population, model = sources.population, result.model
-    known = model.recipe.columns("predict")
-    if isinstance(at, Mapping):
-        return population.fixing({name: sources.checked(name, at[name], known) for name in at})
-    choice("at", at, ("average", "mean"))
-    if at == "average":
-        return population
-    values = {name: sources.typical(name) for name in known}
-    one = Columns(pd.DataFrame({name: [value] for name, value in values.items()}, index=[0]))
-    one = one.fixed(values)
-    return replace(population, parts=Whole((one, model.rows(one, "predict", "refuse"))))
-
-
-def _effects(
-    result: Result, sources: Sources, population: Population, ratio: bool
-) -> Iterator[tuple[Any, str, Array, Array]]:
-    """Term, contrast, and by outcome the effect and its gradient. A ratio comes as its log."""
-    model, estimate = result.model, result.estimate
-    terms, size = result.labels.terms, len(estimate.coef)
-    unit_slopes = cache(lambda: population.unit_slopes(_unit(result)))
-
-    def against_first(term: Any, levels: Any, averages: Iterator[Average]) -> Any:
-        first = next(averages)
-        for level, other in zip(levels[1:], averages):
-            value, gradient = other.value - first.value, other.gradient - first.gradient
-            if ratio:
-                value = np.log(other.value / first.value)
-                gradient = (
-                    other.gradient / other.value[:, None] - first.gradient / first.value[:, None]
-                )
-            if (abs(other.drift - first.drift) > UNSEEN).any():
-                gradient = gradient * np.nan
-            yield (
-                term,
-                f"{spelt(level)} {'/' if ratio else '-'} {spelt(levels[0])}",
-                value,
-                gradient,
-            )
-
-    stepped, offset_columns = (
-        set(),
-        {name for offset in model.recipe.offsets for name in offset.names},
-    )
-    for name, places in sources.uses.items():
-        if (levels := sources.levels(name)) is not None:
-            is_sole = len(places) == 1 and model.variables[places[0]].is_column_of_labels
-            is_sole &= name not in offset_columns
-            cases = (
-                population.at_level(places[0], code)
-                if is_sole
-                else population.fixing({name: level})
-                for code, level in enumerate(levels)
-            )
-            yield from against_first(name, levels, (case.prediction() for case in cases))
-            continue
-        smooth = [place for place in places if model.variables[place].levels is None]
-        within = [t for t, term in enumerate(model.terms) if set(term.variables) & set(smooth)]
-        chosen = np.flatnonzero(np.isin(terms, within))
-        if smooth and not ratio:
-            is_plain = [model.terms[t].variables for t in within] == [(places[0],)]
-            is_plain &= isinstance(model.variables[smooth[0]].expression.tree, Name)
-            if is_plain and name not in offset_columns:
-                value, gradient = np.zeros(1), np.zeros(size)
-                for j, slope in zip(chosen.tolist(), unit_slopes()):
-                    value = value + estimate.reported[j] * slope.value
-                    gradient = gradient + estimate.reported[j] * slope.gradient
-                    gradient += np.outer(
-                        slope.value, estimate.jacobian_of_reported(np.eye(1, len(terms), j))
-                    )
-            else:
-                value, gradient, _ = population.slope(name, *sources.scales(name))
-            unknown = estimate.reported[chosen][~estimate.aliased[chosen]]
-            if not np.isfinite(unknown).all() or _is_aliased(result, gradient):
-                value = value * np.nan
-            yield name, "dY/dX", value, gradient
-        for place in places:
-            if (steps := model.variables[place].levels) is not None and place not in stepped:
-                stepped.add(place)
-                alone = len(places) == len(model.variables[place].expression.names) == 1
-                averages = (
-                    population.at_level(place, code).prediction() for code in range(len(steps))
-                )
-                yield from against_first(
-                    name if alone else model.variables[place].name, steps, averages
-                )
-
-
-def _unit(result: Result) -> float:
-    return 1.0 if result.family.link.limits else result.family.unit(result.problem("").moments) / 10
-
-
-def _is_aliased(result: Result, gradient: Array) -> bool:
-    """Whether a quantity changes along a direction that the data cannot see."""
-    if (probe := result.estimate.alias_probe) is None:
-        return False
-    scale = abs(gradient) @ (
-        1
-        / result.estimate.predictor.per_coefficient(
-            result.estimate.likelihood.basis.column_scale, 1.0
+def marginal_effects(
+    result: Result,
+    variables: Sequence[Any] = (),
+    by: Sequence[Any] = (),
+    at: Any = "average",
+    scale: str = "difference",
+    change: Mapping[Any, Any] | None = None,
+    source: Source | None = None,
+    conf_level: float = 0.95,
+) -> Table:
+    averaging, response = averaging_for(result, "marginal_effects"), result.model.response
+    if scale == "odds_ratio" and response.kind == "number":
+        raise GlmError(
+            f"scale='odds_ratio' needs probabilities, and this fit takes {shown(response.name)} as "
+            "a number. Use scale='ratio'."
         )
+    everyone = Population.of(result, source, "marginal_effects", by)
+    population, settings = everyone.at(at)
+    effects = _chosen(everyone, variables, _changes(everyone.inputs, change), scale)
+    averages = Averages.of(averaging, population)
+    count = sum(len(effect.scenarios) or 1 for effect in effects)
+    averages.check_size(count * prod(len(setting.labels) for setting in settings.values()))
+    backgrounds = crossed(*(setting.scenarios for setting in settings.values()))
+    means = _means(averages, population, effects, backgrounds, scale)
+
+    rows = {
+        "term": [effect.term for effect in effects for _ in effect.contrasts],
+        "contrast": [contrast for effect in effects for contrast in effect.contrasts],
+    }
+    estimand = averages.estimand(means)
+    is_open = np.zeros(len(estimand.value), bool)
+    if averages.summation.is_probed:
+        # A comparison with a limit has a value but no error. A slope at one has neither.
+        linear = averages.linear(means)
+        is_slope = np.resize([not e.scenarios for e in effects for _ in e.contrasts], len(linear))
+        is_open = result.estimate.diverges(linear)
+        is_unknown = result.estimate.is_arbitrary(linear) | (is_open & is_slope)
+        estimand = replace(estimand, value=np.where(is_unknown, np.nan, estimand.value))
+    errors = np.where(is_open, np.nan, averages.std_errors(estimand))
+    columns = wald_columns(estimand.value, errors, result.uncertainty.df, conf_level)
+    keys = [{name: settings[name].labels} for name in everyone.listed(at)]
+    return keyed(
+        [averages.outcome_keys(), population.keys, *keys, rows],
+        columns if scale == "difference" else exponentiated(columns),
     )
-    return bool((abs(gradient @ probe) > 1e-5 * scale).any())
 
 
-def marginal_effects(result: Result, at: Any, scale: str, conf_level: float) -> Table:
-    sources = Sources(result, Population.of(result, "marginal_effects"))
-    population = _population(result, sources, at)
-    effects = list(_effects(result, sources, population, scale == "ratio"))
+def _changes(inputs: Inputs, change: Any) -> dict[Any, float]:
+    if not isinstance(change, Mapping | None):
+        raise GlmError(f"change={shown(change)} will not do: give a dict, such as {{'age': 10}}.")
+    changes = {}
+    for given, amount in (change or {}).items():
+        if inputs.labels(name := inputs.resolved(given, "change")) is not None:
+            raise GlmError(
+                f"{shown(given)} has levels, which are compared. Leave it out of change."
+            )
+        changes[name] = as_number(f"change[{shown(given)}]", amount)
+        if not changes[name]:
+            raise GlmError(f"change[{shown(given)}] is zero. Leave it out to get the slope.")
+    return changes
+
+
+def _chosen(
+    population: Population, variables: Sequence[Any], changes: dict[Any, float], scale: str
+) -> list[Effect]:
+    inputs = population.inputs
+    named = [inputs.resolved(name, "marginal_effects") for name in variables]
+    if strays := [name for name in changes if named and name not in named]:
+        raise GlmError(f"change names {shown(strays[0])}. Add it to the variables, or remove it.")
+    effects: dict[tuple[Any, str], Effect] = {}  # A factor made of two columns comes up twice.
+    for name in named or [*inputs.names, *changes]:
+        found = list(_effects_of(population, name, changes.get(name), scale))
+        if named and not found:
+            raise GlmError(
+                f"{shown(name)} is a number, and scale={scale!r} compares two values. Say which, "
+                f"as in change={{{shown(name)}: 1}}."
+            )
+        effects |= {(effect.term, effect.contrasts[0]): effect for effect in found}
     if not effects:
-        what = "factor, and scale='ratio' compares levels" if scale == "ratio" else "predictor"
-        raise GlmError(f"The model has no {what}. Use tidy().")
-    terms, contrasts, values, gradients = zip(*effects)
-    value, gradient = (
-        np.stack(values, 1),
-        np.stack(gradients, 1).reshape(-1, len(result.estimate.coef)),
-    )
-    variances = result.uncertainty.covariance.mapped(lambda matrix: gradient @ matrix).variances()
-    error = np.where(np.isfinite(value.ravel()), np.sqrt(variances), np.nan)
-    error[(error == 0) & result.estimate.separated] = np.nan
-    columns = wald_columns(value.ravel(), error, result.uncertainty.df, conf_level)
-    if scale == "ratio":
-        columns |= {name: np.exp(columns[name]) for name in ("estimate", "conf_low", "conf_high")}
-        columns["std_error"] = columns["estimate"] * error
-    table: Table = {"term": list(terms) * len(value), "contrast": list(contrasts) * len(value)}
-    if result.model.response.kind == "outcomes":
-        table = {
-            "outcome": [label for label in result.model.response.labels for _ in terms]
-        } | table
-    return table | columns
+        if scale == "difference" or not inputs.names:
+            raise GlmError("The model has no predictor. Use margins() or tidy().")
+        raise GlmError(
+            f"The model has no factor, and scale={scale!r} compares two values. Say which, as in "
+            f"change={{{shown(inputs.names[0])}: 1}}."
+        )
+    return list(effects.values())
+
+
+def _effects_of(
+    population: Population, name: Any, change: float | None, scale: str
+) -> Iterator[Effect]:
+    inputs, sign = population.inputs, "-" if scale == "difference" else "/"
+    model = inputs.model
+
+    def against_first(term: Any, factor: Any, levels: Sequence[Any]) -> Effect:
+        labels, scenarios = inputs.settings(factor, levels)
+        first, *others = map(spelt, labels)
+        return Effect(term, [f"{other} {sign} {first}" for other in others], scenarios)
+
+    if change is None and (levels := inputs.levels(name)) is not None:
+        if len(levels) > 1:
+            yield against_first(name, name, levels)
+        return
+    if change is None and calls_on(model, name):
+        change = 1.0 if population.parts.reduce(partial(has_step, model, name)) else None
+    if change is not None:
+        yield Effect(name, [f"{change:+.15g}"], [Scenario(), Scenario(changes={name: change})])
+        return
+    uses = [model.variables[place] for place in inputs.uses.get(name, ())]
+    if scale == "difference" and (not uses or any(variable.levels is None for variable in uses)):
+        yield Effect(name, [SLOPE], [])
+    for variable in uses:
+        if variable.levels is not None:  # A factor that is derived from it, as by cut().
+            is_alone = len(uses) == len(model.recipe.scope.columns(variable.expression)) == 1
+            yield against_first(name if is_alone else variable.name, variable.name, variable.levels)
+
+
+def _means(
+    averages: Averages,
+    population: Population,
+    effects: list[Effect],
+    backgrounds: list[Scenario],
+    scale: str,
+) -> Array:
+    """For each background, each contrast in turn. A ratio comes as its logarithm."""
+    summation, sums = averages.summation, []
+    names = [effect.term for effect in effects if not effect.scenarios]
+    slopes = Slopes(summation, names, averages.result.labels.terms)
+    for background in backgrounds:
+        sums += [partial(slopes.sums, background)] if names else []
+        cases = (crossed([background], e.scenarios) for e in effects if e.scenarios)
+        sums += [partial(scenario_sums, summation, scenarios) for scenarios in cases]
+    found, means = iter(population.means(sums)), []
+    for _ in backgrounds:
+        each_slope = iter(next(found)[:, None] if names else ())
+        for effect in effects:
+            if effect.scenarios:
+                levels = _on_scale(next(found), scale, summation.outcomes)
+                means.append(levels[1:] - levels[0])
+            else:
+                means.append(next(each_slope))
+    return np.concatenate(means)
+
+
+def _on_scale(means: Array, scale: str, outcomes: int) -> Array:
+    """The means, or their logs or log odds, with the derivatives to match."""
+    if scale == "difference":
+        return means
+    mean = means[:, :outcomes, :, :1].copy()
+    if scale == "ratio":  # Two negative means have a ratio too.
+        value, derivative = np.log(mean * np.where(mean[0] < 0, -1, 1)), 1 / mean
+    else:
+        value, derivative = np.log(mean / (1 - mean)), 1 / (mean * (1 - mean))
+    means[:, :outcomes] *= derivative
+    means[:, :outcomes, :, :1] = value
+    return means

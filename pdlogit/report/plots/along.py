@@ -15,8 +15,7 @@ from pdlogit.evaluation.scores import Scores, score_rows
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.reading import as_factor
 from pdlogit.frame.source import Source
-from pdlogit.inference.margins.averages import Population
-from pdlogit.inference.margins.effects import Sources
+from pdlogit.inference.margins.population import Population
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import shown, suggestion
 from pdlogit.prediction.intervals import interval
@@ -37,21 +36,22 @@ class Along:
     def __init__(self, name: Any, unseen: str, result: Result, given: Source | None) -> None:
         self.name, self.result, model = name, result, result.model
         if given is None:
-            population = Population.of(result, "This plot")
+            population = Population.of(result, None, "This plot")
+            parts = population.parts.map(lambda part: (part.columns, part.rows))
         else:
             frames = given.parts(result.observed_columns(given))
             parts = frames.map(lambda columns: (columns, model.rows(columns, "evaluate", unseen)))
-            population = Population(model, result.estimate, parts)
-        self.sources, self.known = Sources(result, population), model.recipe.columns("predict")
+            population = Population.of(result, given, "This plot", unseen=unseen)
+        self.population, self.known = population, model.recipe.columns("predict")
         if not isinstance(name, Hashable) or name not in self.known:
             hint = suggestion(name, self.known)
             raise GlmError(f"{shown(name)} is not a predictor of the model. {hint}")
-        self.levels = self.sources.levels(name)
+        self.levels = population.inputs.labels(name)
         offsets = [column for offset in model.recipe.offsets for column in offset.names]
         is_rate = result.family.link.name == "log" and not model.response.is_binary
         #: Counts over unlike exposures compare only as rates.
         self.as_rates = is_rate and bool(offsets) and name not in offsets
-        self.parts: Parts[Part] = population.parts.map(
+        self.parts: Parts[Part] = parts.map(
             partial(_read, result.without_rows(), name, self.levels, self.as_rates)
         )
         self.size = self.parts.reduce(lambda part: len(part[0]))
@@ -59,7 +59,7 @@ class Along:
             raise GlmError(
                 f"No row has {shown(name)}, a response and a prediction. Check for gaps."
             )
-        self.holds = population.parts.reduce(
+        self.holds = parts.reduce(
             lambda part: pd.api.types.infer_dtype(part[0].series(name).dropna().head()),
             lambda a, b: b if a == "empty" else a,
         )
@@ -77,15 +77,16 @@ class Along:
 
     def others(self, at: Mapping[Any, Any]) -> dict[Any, Any]:
         """The other columns' values: those in `at`, or typical ones."""
-        given = {name: self.sources.checked(name, at[name], self.known) for name in at}
+        _, settings = self.population.at(at)
+        given = {name: setting.scenarios[0].values[name] for name, setting in settings.items()}
         rest = [name for name in self.known if name != self.name and name not in at]
-        return given | {name: self.sources.typical(name) for name in rest}
+        return given | {name: self.population.typical(name)[0] for name in rest}
 
     def curve(self, values: dict[Any, Any], conf_level: float) -> tuple[Table, float]:
         """Predictions over the grid, and the exposure that they are for."""
         frame: Table = {self.name: self.grid}
         for name in self.known:
-            levels = self.sources.levels(name)
+            levels = self.population.inputs.labels(name)
             if name != self.name:
                 value = values[name]
                 frame[name] = np.full(len(self.grid), levels.index(value) if levels else value)

@@ -1,0 +1,196 @@
+"""The columns that a model's terms are made from, and the values that each may be given."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property, partial
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdlogit.errors import GlmError
+from pdlogit.formula.expression import Call, Name
+from pdlogit.formula.terms import Variable
+from pdlogit.frame.factor import Factor, as_typed
+from pdlogit.frame.source import Source
+from pdlogit.frame.tally import Tally
+from pdlogit.frame.times import MOMENTS, SPANS, days_of_object
+from pdlogit.inference.margins.parts import (
+    Part,
+    fitted_parts,
+    given_parts,
+    without_random_groups,
+)
+from pdlogit.inference.margins.scenarios import Scenario
+from pdlogit.messages import shown, suggestion
+from pdlogit.model.model import Model
+from pdlogit.results.result import Result, remembered
+
+_WITH_A_REST = ("lump", "fill")  # They add the level "(other)" or "(missing)".
+_GLANCE = 100  # Rows enough to show a third value in most columns that have one.
+
+
+class Settings(NamedTuple):
+    """Values that an input is given in turn."""
+
+    labels: Sequence[Any]  # As a table shows them.
+    scenarios: list[Scenario]
+
+
+class Inputs:
+    def __init__(self, result: Result, given: Source | None = None) -> None:
+        self.result, self.given = result, given
+        self.model = model = without_random_groups(result.model)
+        self.columns = model.recipe.columns("predict")  # With those of offsets and groupings.
+        self.uses = _uses(model)
+        self.names = list(self.uses)
+        #: Factors by the name of their variable, as "cut(age, 3)", and by that of their column.
+        self.factors = {v.name: p for p, v in enumerate(model.variables) if v.levels is not None}
+        self.factors |= {
+            v.expression.names[0]: p for p, v in enumerate(model.variables) if _keeps_labels(v)
+        }
+        self._labels: dict[Any, tuple[Any, ...] | None] = {}
+
+    def resolved(self, name: Any, option: str) -> Any:
+        """The column that a name stands for, or the name itself for a derived factor."""
+        if not isinstance(name, Hashable):
+            raise GlmError(f"{option} takes names one by one, not {shown(name)}. Unpack it with *.")
+        if name in self.columns:
+            return name
+        if name not in self.factors:
+            raise GlmError(
+                f"{option} names {shown(name)}, which the model does not use. "
+                f"{suggestion(name, self.columns)}"
+            )
+        variable = self.model.variables[self.factors[name]]
+        return variable.expression.names[0] if _keeps_labels(variable) else name
+
+    def labels(self, name: Any) -> tuple[Any, ...] | None:
+        """The levels of a factor, the reference first. None for a number."""
+        if name not in self._labels:
+            self._labels[name] = self._find_labels(name)
+        return self._labels[name]
+
+    def _find_labels(self, name: Any) -> tuple[Any, ...] | None:
+        if name in self.factors:
+            variable = self.model.variables[self.factors[name]]
+            if _keeps_labels(variable) or name not in self.columns:
+                return variable.levels
+        if any(v.expression.tree == Name(name) for v in self.model.variables):
+            return None
+        # The model holds only what expressions made of this column, so the rows must say.
+        if self.result.frame is None and self.given is not None:
+            parts = given_parts(self.model, self.given, "missing")
+        else:
+            parts = fitted_parts(self.result, f"Finding the levels of {shown(name)}")
+        groupings = self.model.recipe.formula.groupings
+        is_grouping = any(name in grouping.names for grouping in groupings)
+        tally = parts.reduce(partial(_tally, name, is_grouping and name not in self.uses))
+        return None if tally is None else tuple(tally.factors[0].used())
+
+    def levels(self, name: Any) -> tuple[Any, ...] | None:
+        """Like `labels`, but a number that had two values at the fit has them as its levels."""
+        return self.labels(name) or self.pairs.get(name)
+
+    @cached_property
+    def pairs(self) -> dict[Any, tuple[Any, ...]]:
+        if self.result.frame is None and two_valued.__name__ not in self.result.memory:
+            raise GlmError(
+                "This fit was saved without a record of which numbers have two values, and so are "
+                "compared as levels. Fit the model again."
+            )
+        return {name: tuple(values) for name, *values in two_valued(self.result)}
+
+    def settings(self, name: Any, values: Sequence[Any]) -> Settings:
+        """Refuses a value that the input cannot take."""
+        if (levels := self.labels(name)) is None:
+            numbers = [as_number(f"at[{shown(name)}]", value) for value in values]
+            labels = [self._shown(name, *pair) for pair in zip(values, numbers)]
+            return Settings(labels, [Scenario({name: number}) for number in numbers])
+        codes = {level: code for code, level in enumerate(levels)}
+        for value in values:
+            if not isinstance(value, Hashable) or value not in codes:
+                hint = suggestion(value, levels)
+                raise GlmError(f"{shown(name)} has no level {shown(value)}. {hint}")
+        chosen = [codes[value] for value in values]
+        if name in self.columns:
+            scenarios = [Scenario({name: levels[code]}) for code in chosen]
+        else:
+            scenarios = [Scenario(codes={self.factors[name]: code}) for code in chosen]
+        return Settings([levels[code] for code in chosen], scenarios)
+
+    def _shown(self, name: Any, value: Any, number: float) -> Any:
+        """Dates and spans are computed on as days, and shown as what they were."""
+        types = self.model.recipe.scope.types
+        if (kind := types.times.get(name)) not in ("M", "m") or not isinstance(value, Real):
+            return value
+        span = pd.Timedelta(milliseconds=round(number * 86_400_000))
+        if kind == "m":
+            return span
+        zone = types.zones.get(name)
+        return (pd.Timestamp(0, tz="UTC") + span).tz_convert(zone)
+
+
+def as_number(option: str, value: Any) -> float:
+    """Dates and spans of time count in days."""
+    number = days_of_object(value) if isinstance(value, MOMENTS + SPANS) else value
+    if not isinstance(number, Real) or not np.isfinite(float(number)):
+        raise GlmError(f"{option} must be a number, not {shown(value)}.")
+    return float(number)
+
+
+def _keeps_labels(variable: Variable) -> bool:
+    """Whether a factor's levels are the labels of one column, with perhaps one for the rest."""
+    tree = variable.expression.tree
+    if isinstance(tree, Call) and tree.function in _WITH_A_REST and variable.levels:
+        return isinstance(tree.arguments[0], Name)
+    return variable.is_column_of_labels
+
+
+def _uses(model: Model) -> dict[Any, list[int]]:
+    """For each column of the terms, the places of the variables that are made from it."""
+    uses: dict[Any, list[int]] = {}
+    groupings = model.recipe.formula.groupings
+    for place, variable in enumerate(model.variables):
+        if variable.expression not in groupings:
+            for name in model.recipe.scope.columns(variable.expression):
+                uses.setdefault(name, []).append(place)
+    return uses
+
+
+def _tally(name: Any, as_labels: bool, part: Part) -> Tally | None:
+    if not part.rows.size or not (as_labels or isinstance(part.columns[name], Factor)):
+        return None
+    return Tally.of([part.columns.labels(name)], [None], part.rows.size)
+
+
+@remembered
+def two_valued(result: Result) -> list[list[Any]]:
+    """Each number that has just two values in the fitted rows: its name, the low and the high."""
+    variables = result.model.variables
+    names = [
+        name
+        for name, places in _uses(result.model).items()
+        if not any(_keeps_labels(variables[place]) for place in places)
+    ]
+    if not names:
+        return []
+    found = fitted_parts(result, "").reduce(
+        lambda part: [_few_values(part, name) for name in names],
+        lambda left, right: [set(sorted(a | b)[:3]) for a, b in zip(left, right)],
+    )
+    return [[name, *sorted(values)] for name, values in zip(names, found) if len(values) == 2]
+
+
+def _few_values(part: Part, name: Any) -> set[float]:
+    """All the values of a number, or three of them if it has more."""
+    if isinstance(x := part.columns[name], Factor):
+        return set()
+    found = np.unique(x[:_GLANCE])
+    if len(found := found[found == found]) < 3:
+        rest = x[~np.isin(x, found)]
+        found = np.append(found, np.unique(rest[rest == rest]))
+    numbers = (as_typed(v) if x.dtype.kind == "f" else int(v) for v in found[:3])
+    return {int(number) if number % 1 == 0 else number for number in numbers}
