@@ -1,6 +1,5 @@
 """Sample data and comparisons that the tests share."""
 
-import json
 import re
 import warnings
 from contextlib import contextmanager
@@ -23,7 +22,6 @@ RESPONSES = {
     "quasipoisson": "burst",
     "negative_binomial": "burst",
     "gamma": "cost",
-    "tweedie": "burst",
     "multinomial": "o",
     "ordinal": "o",
 }
@@ -94,8 +92,3 @@ def quietly():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pdlogit.GlmWarning)
         yield
-
-
-def recorded(name):
-    """What reference/<name>.R wrote."""
-    return json.loads((REFERENCE / f"{name}.json").read_text())

@@ -5,7 +5,6 @@ from pdlogit.families.categorical import Multinomial, Ordinal
 from pdlogit.families.continuous import Gamma, Gaussian
 from pdlogit.families.counts import NegativeBinomial, Poisson, QuasiPoisson
 from pdlogit.families.family import Family
-from pdlogit.families.tweedie import Tweedie
 
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
@@ -17,7 +16,6 @@ FAMILIES: dict[str, type[Family]] = {
         QuasiPoisson,
         NegativeBinomial,
         Gamma,
-        Tweedie,
         Multinomial,
         Ordinal,
     )

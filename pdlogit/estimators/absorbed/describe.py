@@ -1,0 +1,79 @@
+"""What a fit with absorbed effects tells its user: warnings, notes and the effects themselves."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pdlogit.arrays import Table
+from pdlogit.errors import AliasWarning, InferenceWarning, SeparationWarning
+from pdlogit.estimators.absorbed.estimate import absorbed
+from pdlogit.estimators.incidental import incidental_bias
+from pdlogit.formula.terms import Variable
+from pdlogit.messages import counted, listed
+from pdlogit.results.result import Result
+
+
+def findings(result: Result) -> list[Warning]:
+    """Effects at their limits are the usual thing in a panel, and get a note but no warning."""
+    estimate, names = result.estimate, np.array(result.labels.names, object)
+    found: list[Warning] = []
+    if estimate.aliased.any():
+        found.append(
+            AliasWarning(
+                f"The absorbed effects, with any earlier columns, determine "
+                f"{listed(names[estimate.aliased])}, so the estimates there are NaN. "
+                "The others are those of the model without them."
+            )
+        )
+    if estimate.separated:
+        lost = names[~np.isfinite(estimate.reported) & ~estimate.aliased]
+        found.append(
+            SeparationWarning(
+                f"Separation: within the absorbed levels some outcomes are predicted perfectly, so "
+                f"there is no finite estimate for {listed(lost, 12)}. The other results are those "
+                "of the limit. For finite ones, pool rare levels or remove the terms."
+            )
+        )
+    return [*found, *incidental_bias(result), *map(InferenceWarning, result.cautions)]
+
+
+def _factors(result: Result) -> list[tuple[Variable, slice]]:
+    """In the formula's order, each with its span among the levels."""
+    model, groupings = result.model, absorbed(result).groupings
+    spans = dict(zip(groupings.places, groupings.spans))
+    places = (model.places[factor] for factor in model.recipe.formula.absorbed)
+    return [(model.variables[place], spans[place]) for place in places]
+
+
+def notes(result: Result) -> list[str]:
+    found, factors = absorbed(result).effects, _factors(result)
+    sizes = (f"{v.name} ({counted(len(v.levels or ()), 'level')})" for v, _ in factors)
+    lines = [f"Absorbed: {', '.join(sizes)}. Tests are of the terms, given these."]
+    if found.n_separated:
+        pure = [(v.name, int(found.peeled.levels[span].sum())) for v, span in factors]
+        levels = ", ".join(f"{counted(count, 'level')} of {name}" for name, count in pure if count)
+        lines.append(
+            f"At their limit: {counted(found.n_separated, 'row')}, which say nothing of the finite "
+            f"estimates" + f" ({levels} with a single outcome)" * bool(levels)
+        )
+    if not found.is_rank_exact:
+        lines.append(
+            "Some absorbed levels may repeat others, so the residual degrees of freedom are a "
+            "lower bound"
+        )
+    return lines
+
+
+def effects(result: Result) -> list[Table]:
+    """The rows of `group_effects` for each factor."""
+    reported = absorbed(result).effects.reported
+    return [
+        {
+            "group": [variable.name] * len(levels := variable.levels or ()),
+            "level": list(levels),
+            "term": ["Intercept"] * len(levels),
+            "estimate": reported[span],
+            "std_error": np.full(len(levels), np.nan),
+        }
+        for variable, span in _factors(result)
+    ]

@@ -1,0 +1,163 @@
+"""The maximum of a likelihood with absorbed effects, or its limit. This wraps the Newton loop."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+
+from pdlogit.arrays import Array
+from pdlogit.errors import ConvergenceError
+from pdlogit.estimators.absorbed.information import Information
+from pdlogit.estimators.absorbed.limits import OPENED, Limits, Peeled
+from pdlogit.estimators.absorbed.panel import Columns, Panel
+from pdlogit.estimators.absorbed.problem import Problem
+from pdlogit.estimators.absorbed.regression import Regression, prior, regression
+from pdlogit.families.exponential import Exponential
+from pdlogit.families.family import Family
+from pdlogit.matrix.block import Block
+from pdlogit.optimize.newton import MAX_ITERATIONS, Iteration, Run, newton
+
+R = TypeVar("R")
+
+#: Steps that hardly shrink, before each search for separation. Far rows stall a regular fit too.
+_PATIENCE = (3, 4, 6, 10, 20, MAX_ITERATIONS)
+_MOVING = 0.05  # A row that a step helps by more has not settled.
+_FAR = 5.0  # A linear predictor this far on its outcome's side may be on its way to a limit.
+_FADED = (
+    1e-9  # A column with a smaller share of its own may rest on rows that have lost all weight.
+)
+_INSIDE = 0.03  # The share of their room by which responses are first kept off the range's edges.
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    problem: Problem
+    run: Run[Information]
+
+    @property
+    def family(self) -> Family:
+        return self.problem.loss.family
+
+    @property
+    def limits(self) -> Limits:
+        return self.problem.loss.limits
+
+    @property
+    def deviance(self) -> float:
+        deviance = 2 * max(self.run.loss, 0)
+        is_stand_in = not self.limits.is_empty and deviance < 1e-30 * self.problem.means.moments[0]
+        return 0.0 if is_stand_in else deviance  # A large number stood in for infinity.
+
+    @cached_property
+    def of_all_rows(self) -> Regression:
+        """Which columns are aliased. None is, unless it is so without the separated rows too."""
+        first = self.problem.first
+        if self.limits.is_empty or not first.aliased.any():
+            return first
+        return regression(self.problem.panel, prior)
+
+    def total(self, function: Callable[[Block, Array], R]) -> R:
+        """One pass, in which `function` is given each block and its means."""
+        loss, coef = self.problem.loss, self.run.coef
+
+        def of_block(block: Block) -> R:
+            eta = loss.eta(coef, block, loss.columns.of(block))
+            loss.at_limits(block, eta)
+            return function(block, loss.family.mean(eta))
+
+        return self.problem.panel.total(of_block)
+
+    def refit(self, family: Family, tolerance: float) -> Maximum:
+        """For another shape of the same family, which separates the same rows."""
+        problem = self.problem.with_family(family)
+        run = newton(problem, [self.run.coef], tolerance=tolerance)
+        if not run.converged:
+            raise _no_maximum(family)
+        return Maximum(problem, replace(run, history=self.run.history + run.history))
+
+    def information(self) -> Information:
+        """That which standard errors come from."""
+        if self.family.is_canonical:
+            return self.run.curvature
+        return self.problem.information(self.run.coef)
+
+
+def maximise(panel: Panel, family: Family, peeled: Peeled) -> Maximum:
+    """A run that converges without a stall shows that nothing else is separated."""
+    limits = Limits(panel.shape, peeled)
+    while True:  # Each turn but the last sets more rows aside.
+        problem = Problem.of(panel, family, limits)
+        starts = _inside(problem) if family.has_boundary else problem.starts()
+        history: list[Iteration] = []
+        for attempt, patience in enumerate(_PATIENCE if family.can_separate else _PATIENCE[-1:]):
+            run = newton(problem, starts, patience=patience)
+            history, starts = history + run.history, iter([run.coef])
+            is_plain = run.converged and not attempt and run.curvature.weakest > _FADED
+            found = limits if is_plain else _separation(problem, run)
+            if found is not limits:
+                break
+            if run.converged:
+                return Maximum(problem, replace(run, history=history))
+        else:
+            raise _no_maximum(family)
+        limits = found
+
+
+def _separation(problem: Problem, run: Run[Information]) -> Limits:
+    """The limits, with a further direction if the last step or all the steps together show one."""
+    loss = problem.loss
+    for hint, least in ((run.step, _MOVING), (run.coef, _FAR)):
+        if loss.family.can_separate and np.isfinite(hint).all():
+            hint = loss.columns.in_shape(hint)
+            found = loss.limits.widened(problem.panel, loss.family, hint, least)
+            if found is not loss.limits:
+                return found
+    return loss.limits
+
+
+def _inside(problem: Problem) -> Iterable[Array]:
+    """A start from behind a barrier, without which a step could strand a mean on its edge."""
+    family = problem.loss.family
+    assert isinstance(family, Exponential)
+    typical = float(family.link.mean(problem.means.eta))
+    smoothed = replace(family, smoothing=_INSIDE * min(typical, family.mean_range[1] - typical))
+    run = newton(problem.with_family(smoothed), problem.starts(), tolerance=1e-3, patience=10)
+    return chain([run.coef, run.coef - run.step], problem.starts())
+
+
+def _no_maximum(family: Family) -> ConvergenceError:
+    if family.has_boundary:
+        return ConvergenceError(
+            f"The maximum puts some means on the edge of their range, which absorbed effects "
+            f"cannot follow under the {family.link.name} link. Use the {family.links[0]} link, or "
+            "write the factors as terms."
+        )
+    return ConvergenceError(
+        f"The {family.name} fit with the {family.link.name} link and absorbed effects did not "
+        "converge: some level may ask for a mean that the link cannot give. Try another link, "
+        "fewer terms, or pooling rare levels."
+    )
+
+
+def infinities(maximum: Maximum, free: Columns) -> Array:
+    """For each slope: 0 if it is finite, else inf, -inf, or NaN if either would do.
+
+    `free` has the changes that only separated rows notice. A slope that they move is infinite if
+    fewer rows are separated without it.
+    """
+    panel, limits, spread = maximum.problem.panel, maximum.limits, maximum.problem.first.spread
+    sizes = abs(free.mix * spread)
+    is_moved = (sizes > 1e-7 * sizes.max(axis=1, keepdims=True, initial=0)).any(axis=0)
+    signs = np.zeros(len(spread))
+    for direction in reversed(limits.directions):
+        slopes = direction[: len(spread)]
+        signs = np.where(is_moved & (abs(slopes * spread) > OPENED), np.sign(slopes), signs)
+    for column in np.flatnonzero(signs).tolist():
+        without = maximise(panel.without(column), maximum.family, limits.peeled).limits
+        signs[column] *= without.count(panel) < limits.count(panel)
+    return np.where(is_moved, signs * np.inf, 0)
