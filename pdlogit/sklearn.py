@@ -127,8 +127,7 @@ class _Glm(BaseEstimator):
                 raise GlmError("weights and sample_weight both weigh the rows. Give only one.")
             options["weights"] = _unused("sample_weight", [*frame, response])
             columns[options["weights"]] = weights
-            # Where the variance is fixed, fractions cannot be R's weights, which are counts.
-            if (weights % 1).any() and not FAMILIES[family].estimates_dispersion:
+            if _are_no_counts(weights, family):
                 options.setdefault("weight_type", "sampling")
         options |= {"formula": f"`{response}` ~ {self.formula}", "family": family, **own}
         frame = pd.concat([frame, pd.DataFrame(columns, frame.index)], axis=1)
@@ -160,6 +159,11 @@ def _weights(sample_weight: Any, rows: int) -> Array | None:
     if not weights.any() or np.isnan(weights).any():
         raise GlmError("sample_weight has gaps, or is all zero. Give each row a weight.")
     return np.broadcast_to(weights, rows).copy()
+
+
+def _are_no_counts(values: Array, family: str) -> bool:
+    """A family whose variance is fixed takes its response and R's weights for counts."""
+    return not FAMILIES[family].estimates_dispersion and bool((values % 1).any())
 
 
 def _families(*kinds: str) -> list[str]:
@@ -244,7 +248,10 @@ class GlmRegressor(RegressorMixin, _Glm):
         choice("For a regressor, family", family, _families("number", "binary"))
         amounts = self._target(y, "numeric").astype(np.float64)
         weights = _weights(sample_weight, len(amounts))
-        return self._fit(frame, amounts, getattr(y, "name", None), weights, family)
+        has_plain_errors = self.cov is None and self.cluster is None and self.penalty is None
+        is_robust = has_plain_errors and _are_no_counts(amounts, family)
+        errors = {"cov": "HC1"} if is_robust else {}
+        return self._fit(frame, amounts, getattr(y, "name", None), weights, family, **errors)
 
     @brief
     def predict(self, X: Any) -> Array:

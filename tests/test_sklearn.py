@@ -27,7 +27,11 @@ EXACT = {"solver": "newton-cholesky", "tol": 1e-12}
 
 
 @pytest.mark.filterwarnings("ignore::pdlogit.GlmWarning")  # The checks' data are separated.
-@pytest.mark.parametrize("estimator", [GlmClassifier(), GlmRegressor()], ids=str)
+@pytest.mark.parametrize(
+    "estimator",
+    [GlmClassifier(), GlmRegressor(), GlmRegressor(missing="fill")],
+    ids=str,
+)
 def test_scikit_learns_checks(estimator):
     statuses = [check["status"] for check in check_estimator(estimator, on_skip=None)]
     assert statuses.count("passed") > 50
@@ -54,6 +58,13 @@ def test_regressor_takes_rates_with_their_exposure_as_weights(df):
     ours = GlmRegressor(family="poisson").fit(X, rate, df.cost)
     assert_close(
         ours.predict(X), PoissonRegressor(alpha=0, **EXACT).fit(X, rate, df.cost).predict(X)
+    )
+
+
+def test_a_poisson_regressor_takes_amounts(df):
+    assert_same_fit(
+        GlmRegressor("x", family="poisson").fit(df[["x"]], df.cost).fit_,
+        df.glm.poisson("cost ~ x", cov="HC1"),
     )
 
 

@@ -36,6 +36,8 @@ def test_each_fold_learns_its_own_knots(df, family):
     "family, options",
     [
         ("binomial", {"method": "firth"}),
+        ("binomial", {"penalty": "lasso", "folds": 3}),
+        ("multinomial", {"penalty": "ridge", "folds": "h"}),
         ("binomial", {"weights": "w", "weight_type": "frequency"}),
         ("binomial", {"weights": "cost", "weight_type": "sampling", "cluster": "id"}),
         ("poisson", {"exposure": "cost", "weights": "w"}),
@@ -44,6 +46,14 @@ def test_each_fold_learns_its_own_knots(df, family):
 def test_options_carry_over(df, family, options):
     table = fit_family(df, family, "x + g", **options).cross_validate(folds="part")
     assert_same_table(table, by_hand(df, f"{RESPONSES[family]} ~ x + g", family, **options))
+
+
+@pytest.mark.parametrize("formula", ["k ~ x + (1 | id)"])
+def test_groups_in_the_formula_carry_over(df, formula):
+    df = df.assign(k=df.k * (1 + df.id % 3), part=df.part.mask(df.id == 0, "p"))
+    table = df.glm.poisson(formula).cross_validate(folds="part")
+    assert_same_table(table, by_hand(df, formula, "poisson"))
+    assert table.n.sum() == len(df)
 
 
 def test_each_fold_learns_its_own_fills_and_levels(df):

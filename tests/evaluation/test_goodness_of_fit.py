@@ -8,7 +8,7 @@ import pytest
 from helpers import REFERENCE, assert_close, assert_same_table, mentions, quietly, stat
 from scipy.stats import chi2
 
-from pdlogit import InferenceWarning
+from pdlogit import GlmError, InferenceWarning
 
 R = json.loads((REFERENCE / "scores.json").read_text())
 
@@ -59,6 +59,14 @@ def test_true_models_are_seldom_rejected(mean):
     with quietly():
         table = rows.glm.poisson("k ~ x", by="seed").goodness_of_fit()
     assert (table.p_value < 0.05).groupby(table.test).mean().max() < 0.15
+
+
+@pytest.mark.parametrize(
+    "formula, options", [("y ~ x", {"penalty": "ridge"}), ("y ~ x + (1 | site)", {})]
+)
+def test_other_estimators_are_refused(df, formula, options):
+    with quietly(), pytest.raises(GlmError, match="no valid test"):
+        df.glm.logit(formula, **options).goodness_of_fit()
 
 
 def test_whole_weights_are_repeated_rows_in_hosmer_lemeshow(df):
