@@ -66,6 +66,7 @@ class Model:
         rows = self.encode(
             self.recipe.read(columns, purpose, unseen in ("refuse", "average")), unseen
         )
+        rows.columns += [columns.labels(name).codes for name in self.options.sets]
         return rows if unseen is None or purpose == "predict" else self.check(rows)
 
     def encode(self, reading: Reading, unseen: str | None) -> Rows:

@@ -148,12 +148,14 @@ class Options:
         return any(name is not None for name in (self.strata, self.fpc, self.subset))
 
     @property
+    def sets(self) -> tuple[Any, ...]:
+        """The column, if there is one, that says which other rows a row's prediction depends on."""
+        return () if self.conditional_on is None else (self.conditional_on,)
+
+    @property
     def units(self) -> tuple[Any, ...]:
         """Columns of labels that tie rows together. A row that lacks one is incomplete."""
-        return (
-            *self.cluster,
-            *(name for name in (self.strata, self.conditional_on) if name is not None),
-        )
+        return (*self.cluster, *self.sets, *(() if self.strata is None else (self.strata,)))
 
     @property
     def columns(self) -> list[Any]:

@@ -115,8 +115,8 @@ class Recipe:
             return tuple(dict.fromkeys(names + [name for name in others if name is not None]))
 
         return {
-            "predict": needed(self.expressions[1:]),
-            "evaluate": needed(self.expressions, options.weights),
+            "predict": needed(self.expressions[1:], *options.sets),
+            "evaluate": needed(self.expressions, options.weights, *options.sets),
             "fit": needed(
                 self.expressions, options.weights, *options.units, options.fpc, options.subset
             ),
@@ -195,7 +195,8 @@ class Recipe:
         values += [self.scope.evaluate(other, columns) for other in expressions[count:]]
         weights = self._weights(columns, purpose)
         gaps = [] if weights is None else [np.isnan(weights)]
-        gaps += [is_missing(columns.labels(name)) for name in options.units if purpose == "fit"]
+        units = options.units if purpose == "fit" else options.sets
+        gaps += [is_missing(columns.labels(name)) for name in units]
         faults = []
         for expression, value, clean in zip(
             expressions,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 
 from pdlogit.arrays import Array, Table
@@ -11,7 +9,7 @@ from pdlogit.estimators.choice import estimator_of
 from pdlogit.families import residuals as kinds
 from pdlogit.frame.columns import Columns
 from pdlogit.matrix.block import Block
-from pdlogit.prediction.means import as_labels, classes, linear_predictor, predict
+from pdlogit.prediction.means import as_labels, classes, predict
 from pdlogit.prediction.residuals import residuals
 from pdlogit.prediction.rows import by_row, rows_of
 from pdlogit.results.estimate import FITS_ITSELF
@@ -33,7 +31,7 @@ def augment(result: Result, columns: Columns, unseen: str | None) -> Table:
 def _predictions(result: Result, columns: Columns, unseen: str | None) -> Table:
     mean = predict(result, columns, unseen, "response", 0.5)
     rows = rows_of(result, columns, "predict", unseen)
-    link = by_row(result, rows, columns.size, partial(linear_predictor, result.estimate))
+    link = by_row(result, rows, columns.size, result.estimate.linear_predictor)
     if result.model.response.kind != "outcomes":
         return mean | {"linear_predictor": link}
     table = {"fitted": as_labels(result, classes(np.array([*mean.values()]), 0.5))}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ import pandas as pd
 
 from pdlogit.arrays import Array, Table
 from pdlogit.errors import GlmError, InferenceWarning, warn
-from pdlogit.families.family import Family
 from pdlogit.frame.columns import Columns
 from pdlogit.matrix.basis import noise
 from pdlogit.matrix.block import Block
@@ -19,26 +17,11 @@ from pdlogit.matrix.design import Design
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import counted, listed
 from pdlogit.prediction.rows import by_row, rows_of
-from pdlogit.results.estimate import UNSEEN, Estimate
 from pdlogit.results.result import Result
 
 #: A fitted share of exactly a half must not fall below the threshold by rounding.
 ROUNDING = 1e-12
 _NAMES = {"link": "linear_predictor", "response": "fitted", "rate": "rate"}
-
-
-def linear_predictor(estimate: Estimate, block: Block) -> Array:
-    if estimate.predictor.width == 1 and not estimate.family.has_cutpoints:
-        return estimate.eta(block)
-    predictor, limit = estimate.predictor, estimate.likelihood.limit
-    eta = predictor.linear(block, estimate.coef)
-    eta = eta if block.rows.offset is None else eta + block.rows.offset
-    if limit is not None:
-        eta = np.where(abs(predictor.linear(block, limit.probe)) > UNSEEN, np.nan, eta)
-        eta = Family.limit(
-            estimate.family, eta, predictor.linear(block, limit.direction), limit.tolerance
-        )
-    return np.where(np.isnan(estimate.eta(block)).any(axis=0), np.nan, eta)
 
 
 def classes(mean: Array, threshold: float) -> Array:
@@ -76,7 +59,7 @@ def predict(
     result: Result, columns: Columns, unseen: str | None, kind: str, threshold: float
 ) -> Table:
     estimate, rows = result.estimate, rows_of(result, columns, "predict", unseen)
-    function = partial(linear_predictor, estimate) if kind == "link" else estimate.mean
+    function = estimate.linear_predictor if kind == "link" else estimate.mean
     values = by_row(result, rows, columns.size, function)
     if not estimate.is_determined:
         _explain_gaps(result, rows, values)

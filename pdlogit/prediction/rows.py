@@ -33,7 +33,9 @@ def by_row(
 ) -> Array:
     """The values of the rows in use, in their places among `size` rows if that is given."""
     predictor = result.estimate.predictor
-    blocks = each_block(rows, predictor.design, function, (1 + width) * predictor.width)
+    blocks = each_block(
+        result.estimate.in_context(rows), predictor.design, function, (1 + width) * predictor.width
+    )
     values = np.concatenate([np.asarray(part, np.float64) for part in blocks], axis=-1)
     if rows.index is None or size is None:
         return values

@@ -10,7 +10,6 @@ from pdlogit.arrays import Array, Table
 from pdlogit.errors import GlmError
 from pdlogit.frame.columns import Columns
 from pdlogit.matrix.block import Block
-from pdlogit.prediction.means import linear_predictor
 from pdlogit.prediction.rows import by_row, rows_of
 from pdlogit.results.result import Result, remembered
 
@@ -49,7 +48,7 @@ def predict_terms(result: Result, columns: Columns, unseen: str | None) -> Table
     codes = [model.response.labels.index(outcome) for outcome in outcomes] or [0]
 
     def parts(block: Block) -> Array:
-        whole = np.atleast_2d(linear_predictor(estimate, block))[codes]
+        whole = np.atleast_2d(estimate.linear_predictor(block))[codes]
         terms = [block.matvec(coef) - mean[:, None] for coef, mean in zip(_by_term(result), means)]
         return np.where(np.isnan(whole), np.nan, [*terms, whole - sum(terms)])
 

@@ -120,6 +120,8 @@ class Collection:
     def source(self, data: Any, purpose: str) -> Source:
         if data is not None:
             given, recipe = source_of(data), self.first.model.recipe
+            if recipe.options.sets:
+                given.parts((), read=False).whole("A prediction within sets")
             recipe.scope.types.check(given, recipe.columns("predict"))
             return given
         whole = None if self.groups is None else self.groups.source

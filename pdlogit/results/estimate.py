@@ -15,6 +15,7 @@ from pdlogit.matrix.basis import noise
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.predictors import Predictor
+from pdlogit.matrix.rows import Rows
 from pdlogit.optimize.boundary import snapped
 from pdlogit.optimize.maximise import Maximum
 from pdlogit.optimize.problem import Likelihood
@@ -109,6 +110,24 @@ class Estimate:
     def mean(self, block: Block) -> Array:
         """The prediction for any rows."""
         return self.family.mean(self.eta(block))
+
+    def linear_predictor(self, block: Block) -> Array:
+        """What users know by that name. Unlike `eta`, it has no cutpoints in it."""
+        predictor, limit = self.predictor, self.likelihood.limit
+        if predictor.width == 1 and not self.family.has_cutpoints:
+            return self.eta(block)
+        eta = predictor.linear(block, self.coef)
+        eta = eta if block.rows.offset is None else eta + block.rows.offset
+        if limit is not None:
+            eta = np.where(abs(predictor.linear(block, limit.probe)) > UNSEEN, np.nan, eta)
+            eta = Family.limit(
+                self.family, eta, predictor.linear(block, limit.direction), limit.tolerance
+            )
+        return np.where(np.isnan(self.eta(block)).any(axis=0), np.nan, eta)
+
+    def in_context(self, rows: Rows) -> Rows:
+        """The rows, with a further column for whatever a row's mean needs of the others."""
+        return rows
 
     def eta_variance(self, block: Block, covariance: Covariance) -> Array:
         """Of each row's one linear predictor, given a covariance of `coef`."""

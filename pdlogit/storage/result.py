@@ -78,7 +78,7 @@ def read_result(record: Record, recipe: Recipe) -> Result:
 
 
 def _write_limit(limit: Limit | None) -> Record | None:
-    return limit and fields(limit, "direction tolerance pinned probe")
+    return None if limit is None else fields(limit, "direction tolerance pinned probe")
 
 
 def _write_basis(basis: Basis) -> Record:
