@@ -34,7 +34,10 @@ def means(family: Family, eta: Array, variance: Array | None) -> RowValues:
     if variance is not None:
         mean, first, second = _expectations(family, eta, variance, 3)
         return RowValues(mean, first[:, :, None], second / 2)
-    flat = _as_taken(family, eta.swapaxes(0, 1).reshape(width, -1))
+    if not has_outcomes(family):
+        mean = family.link.mean(eta)
+        return RowValues(mean, family.link.derivative(eta, mean)[:, None])
+    flat = eta.swapaxes(0, 1).reshape(width, -1)
     value = family.mean(flat).reshape(-1, count, size)
     by_eta = family.mean_jacobian(flat).reshape(-1, width, count, size)
     return RowValues(value.swapaxes(0, 1), by_eta.transpose(2, 0, 1, 3))
@@ -46,7 +49,7 @@ def slopes(family: Family, eta: Array, eta_slope: Array) -> tuple[RowValues, Arr
     `eta` is W by n, and `eta_slope` is Q by W by n.
     """
     count, width, size = eta_slope.shape
-    eta = _as_taken(family, eta)
+    eta = eta if has_outcomes(family) else eta[0]
     first = family.mean_jacobian(eta).reshape(-1, width, size)
     second = family.mean_curvature(eta, eta_slope.reshape(count, *eta.shape))
     value = np.einsum("kwn,qwn->qkn", first, eta_slope)
@@ -65,9 +68,9 @@ def random_slopes(
     return values, first[None], second / 2
 
 
-def _as_taken(family: Family, eta: Array) -> Array:
-    """A family with one mean takes its predictor without the axis W."""
-    return eta if family.response in ("outcomes", "ordered") else eta[0]
+def has_outcomes(family: Family) -> bool:
+    """Whether a row has a mean for each of several outcomes, and not just one."""
+    return family.response in ("outcomes", "ordered")
 
 
 def _expectations(family: Family, eta: Array, variance: Array, count: int) -> list[Array]:

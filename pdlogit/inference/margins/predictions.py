@@ -18,6 +18,7 @@ from pdlogit.frame.source import Source
 from pdlogit.inference.margins.averages import Averages, averaging_for, keyed
 from pdlogit.inference.margins.counterfactuals import scenario_sums
 from pdlogit.inference.margins.inputs import Settings
+from pdlogit.inference.margins.means import has_outcomes
 from pdlogit.inference.margins.population import Population
 from pdlogit.inference.margins.scenarios import crossed
 from pdlogit.messages import listed
@@ -69,7 +70,7 @@ def _own_values(population: Population, name: Any) -> Settings:
 
 def _interval(family: Family, mean: Array, reach: Array) -> tuple[Array, Array]:
     """Symmetric on the scale of the link, or for several outcomes on that of the log odds."""
-    link = LINKS["logit"] if family.response in ("outcomes", "ordered") else family.link
+    link = LINKS["logit"] if has_outcomes(family) else family.link
     if link.limits is None and not family.is_bounded:
         return mean - reach, mean + reach
     centre, (low, high) = link.forward(mean), family.eta_range
