@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 import statsmodels.formula.api as smf
 
+import pdlogit  # noqa: F401  It registers the accessor.
 from benchmarks import data
 from benchmarks.timing import Case, Side
 

@@ -40,8 +40,8 @@ class EffectMethods(Fitted):
         >>> fit = students.glm.logit("passed ~ hours")
         >>> fit.margins(at={"hours": [1, 4]}).round(3)
            hours  estimate  std_error  conf_low  conf_high
-        0      1     0.071      0.080     0.007      0.452
-        1      4     0.874      0.117     0.463      0.983
+        0      1     0.071      0.079     0.007      0.442
+        1      4     0.874      0.118     0.460      0.983
         """
         fraction("conf_level", conf_level)
 

@@ -111,30 +111,21 @@ class Derivative:
 
     def jumps(self, tree: Node) -> bool:
         """Whether a number changes by steps as the column moves."""
-        return any(self._jumps_at(tree, call) for call in self._moving_calls(tree))
+        return any(self._jumps_at(tree, call) for call in rough_calls(self.scope, tree, self.name))
 
     def _jumps_at(self, tree: Node, call: Call) -> bool:
-        function = call.function.removeprefix("np.")
         if call.function in self.scope.functions:
-            # Nothing is known of it but its values: it jumps at some row, or is flat at all.
-            x = self._value(Name(self.name))
-            is_flat = not self._numerical(call).any() and self._spread(call) > 0
-            return is_flat or self._jumps_across(call, x)
-        if function in _ORDERINGS and Name(self.name) in call.arguments:
-            # A hinge, such as (x - 2) * (x > 2), has a test in it but no step.
-            edge = call.arguments[call.arguments[0] == Name(self.name)]
-            sides = self.scope.types.comparable(
-                call, [self.scope.value(side, self.columns) for side in call.arguments]
-            )
-            threshold = numbers(sides[call.arguments.index(edge)])
-            return moves(self.scope, edge, self.name) or self._jumps_across(tree, threshold)
-        is_smooth = function in LEARNERS and LEARNERS[function].slope is not None
-        return not (is_smooth or function in (*_RULES, *_SELECTIONS, *_LOGIC))
-
-    def _moving_calls(self, node: Node) -> list[Call]:
-        if not isinstance(node, Call) or not moves(self.scope, node, self.name):
-            return []
-        return [node, *(call for child in _arguments(node) for call in self._moving_calls(child))]
+            # Nothing is known of it but its values: it jumps at some row, or is flat at every one.
+            is_flat = not self._numerical(call).any() and np.ptp(self._value(call)) > 0
+            return is_flat or self._jumps_across(call, self._value(Name(self.name)))
+        if call.function not in _ORDERINGS or Name(self.name) not in call.arguments:
+            return True
+        # A hinge, such as (x - 2) * (x > 2), has a test in it but no step.
+        other = 1 - call.arguments.index(Name(self.name))
+        if moves(self.scope, call.arguments[other], self.name):
+            return True
+        sides = [self.scope.value(side, self.columns) for side in call.arguments]
+        return self._jumps_across(tree, numbers(self.scope.types.comparable(call, sides)[other]))
 
     def _jumps_across(self, node: Node, x: Array) -> bool:
         """Whether a move in the last digits of x changes a node by a notable share of its range."""
@@ -176,6 +167,18 @@ def moves(scope: Scope, node: Node, name: Any) -> bool:
     if is_statistic or node.function == "is_na":
         return False
     return any(moves(scope, argument, name) for argument in _arguments(node))
+
+
+def rough_calls(scope: Scope, node: Node, name: Any) -> list[Call]:
+    """The calls that a column moves, and that are not known to be continuous."""
+    if not isinstance(node, Call) or not moves(scope, node, name):
+        return []
+    if node.function in scope.functions:
+        return [node]
+    function = node.function.removeprefix("np.")
+    has_slope = function in LEARNERS and LEARNERS[function].slope is not None
+    own = [] if has_slope or function in (*_RULES, *_SELECTIONS, *_LOGIC) else [node]
+    return own + [call for child in _arguments(node) for call in rough_calls(scope, child, name)]
 
 
 def _arguments(call: Call) -> list[Node]:

@@ -17,10 +17,10 @@ from pdlogit.formula.terms import spelt
 from pdlogit.frame.source import Source
 from pdlogit.inference.margins.averages import Averages, averaging_for, keyed
 from pdlogit.inference.margins.counterfactuals import scenario_sums
-from pdlogit.inference.margins.inputs import Inputs, as_number
+from pdlogit.inference.margins.inputs import Inputs
 from pdlogit.inference.margins.population import Population
 from pdlogit.inference.margins.scenarios import Scenario, crossed
-from pdlogit.inference.margins.slopes import Slopes, calls_on, has_step
+from pdlogit.inference.margins.slopes import Slopes
 from pdlogit.messages import shown
 from pdlogit.results.result import Result
 
@@ -54,7 +54,7 @@ def marginal_effects(
         )
     everyone = Population.of(result, source, "marginal_effects", by)
     population, settings = everyone.at(at)
-    effects = _chosen(everyone, variables, _changes(everyone.inputs, change), scale)
+    effects = _chosen(everyone.inputs, variables, _changes(everyone.inputs, change), scale)
     averages = Averages.of(averaging, population)
     count = sum(len(effect.scenarios) or 1 for effect in effects)
     averages.check_size(count * prod(len(setting.labels) for setting in settings.values()))
@@ -92,22 +92,21 @@ def _changes(inputs: Inputs, change: Any) -> dict[Any, float]:
             raise GlmError(
                 f"{shown(given)} has levels, which are compared. Leave it out of change."
             )
-        changes[name] = as_number(f"change[{shown(given)}]", amount)
+        changes[name] = inputs.number(name, amount, "change")
         if not changes[name]:
             raise GlmError(f"change[{shown(given)}] is zero. Leave it out to get the slope.")
     return changes
 
 
 def _chosen(
-    population: Population, variables: Sequence[Any], changes: dict[Any, float], scale: str
+    inputs: Inputs, variables: Sequence[Any], changes: dict[Any, float], scale: str
 ) -> list[Effect]:
-    inputs = population.inputs
     named = [inputs.resolved(name, "marginal_effects") for name in variables]
     if strays := [name for name in changes if named and name not in named]:
         raise GlmError(f"change names {shown(strays[0])}. Add it to the variables, or remove it.")
     effects: dict[tuple[Any, str], Effect] = {}  # A factor made of two columns comes up twice.
     for name in named or [*inputs.names, *changes]:
-        found = list(_effects_of(population, name, changes.get(name), scale))
+        found = list(_effects_of(inputs, name, changes.get(name), scale))
         if named and not found:
             raise GlmError(
                 f"{shown(name)} is a number, and scale={scale!r} compares two values. Say which, "
@@ -124,11 +123,8 @@ def _chosen(
     return list(effects.values())
 
 
-def _effects_of(
-    population: Population, name: Any, change: float | None, scale: str
-) -> Iterator[Effect]:
-    inputs, sign = population.inputs, "-" if scale == "difference" else "/"
-    model = inputs.model
+def _effects_of(inputs: Inputs, name: Any, change: float | None, scale: str) -> Iterator[Effect]:
+    model, sign = inputs.model, "-" if scale == "difference" else "/"
 
     def against_first(term: Any, factor: Any, levels: Sequence[Any]) -> Effect:
         labels, scenarios = inputs.settings(factor, levels)
@@ -139,8 +135,8 @@ def _effects_of(
         if len(levels) > 1:
             yield against_first(name, name, levels)
         return
-    if change is None and calls_on(model, name):
-        change = 1.0 if population.parts.reduce(partial(has_step, model, name)) else None
+    if change is None and inputs.has_step(name):
+        change = 1.0
     if change is not None:
         yield Effect(name, [f"{change:+.15g}"], [Scenario(), Scenario(changes={name: change})])
         return

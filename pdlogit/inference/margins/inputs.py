@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
+from math import isfinite
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -17,16 +18,18 @@ from pdlogit.frame.factor import Factor, as_typed
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
 from pdlogit.frame.times import MOMENTS, SPANS, days_of_object
+from pdlogit.inference.margins.derivatives import Derivative, rough_calls
 from pdlogit.inference.margins.parts import (
     Part,
     fitted_parts,
     given_parts,
     without_random_groups,
 )
-from pdlogit.inference.margins.scenarios import Scenario
+from pdlogit.inference.margins.scenarios import Scenario, filled
 from pdlogit.messages import shown, suggestion
 from pdlogit.model.model import Model
 from pdlogit.results.result import Result, remembered
+from pdlogit.runtime.parts import Parts
 
 _WITH_A_REST = ("lump", "fill")  # They add the level "(other)" or "(missing)".
 _GLANCE = 100  # Rows enough to show a third value in most columns that have one.
@@ -59,6 +62,11 @@ class Inputs:
             raise GlmError(f"{option} takes names one by one, not {shown(name)}. Unpack it with *.")
         if name in self.columns:
             return name
+        if any(name in grouping.names for grouping in self.result.model.recipe.formula.groupings):
+            raise GlmError(
+                f"The random effects of {shown(name)} are averaged over, so {option} cannot name it. "
+                "Use group_effects() or predict() for single groups."
+            )
         if name not in self.factors:
             raise GlmError(
                 f"{option} names {shown(name)}, which the model does not use. "
@@ -81,14 +89,30 @@ class Inputs:
         if any(v.expression.tree == Name(name) for v in self.model.variables):
             return None
         # The model holds only what expressions made of this column, so the rows must say.
-        if self.result.frame is None and self.given is not None:
-            parts = given_parts(self.model, self.given, "missing")
-        else:
-            parts = fitted_parts(self.result, f"Finding the levels of {shown(name)}")
         groupings = self.model.recipe.formula.groupings
         is_grouping = any(name in grouping.names for grouping in groupings)
-        tally = parts.reduce(partial(_tally, name, is_grouping and name not in self.uses))
+        tally = self._parts.reduce(partial(_tally, name, is_grouping and name not in self.uses))
         return None if tally is None else tuple(tally.factors[0].used())
+
+    @cached_property
+    def _parts(self) -> Parts[Part]:
+        """What an input is must not depend on the rows that are given, unless there are no others."""
+        if self.result.frame is None and self.given is not None:
+            return given_parts(self.model, self.given, "missing")
+        return fitted_parts(self.result, "A column that enters through an expression")
+
+    def has_step(self, name: Any) -> bool:
+        """Whether a column makes some number of the model jump, so that no slope describes it."""
+        model, recipe = self.model, self.model.recipe
+        variables = (model.variables[place] for place in self.uses.get(name, ()))
+        expressions = [*(v.expression for v in variables if v.levels is None), *recipe.offsets]
+        trees = [e.tree for e in expressions if rough_calls(recipe.scope, e.tree, name)]
+
+        def jumps(part: Part) -> bool:
+            derivative = Derivative(recipe.scope, filled(model, part.columns), name)
+            return bool(part.rows.size) and any(map(derivative.jumps, trees))
+
+        return bool(trees and self._parts.reduce(jumps))
 
     def levels(self, name: Any) -> tuple[Any, ...] | None:
         """Like `labels`, but a number that had two values at the fit has them as its levels."""
@@ -106,7 +130,7 @@ class Inputs:
     def settings(self, name: Any, values: Sequence[Any]) -> Settings:
         """Refuses a value that the input cannot take."""
         if (levels := self.labels(name)) is None:
-            numbers = [as_number(f"at[{shown(name)}]", value) for value in values]
+            numbers = [self.number(name, value) for value in values]
             labels = [self._shown(name, *pair) for pair in zip(values, numbers)]
             return Settings(labels, [Scenario({name: number}) for number in numbers])
         codes = {level: code for code, level in enumerate(levels)}
@@ -121,6 +145,28 @@ class Inputs:
             scenarios = [Scenario(codes={self.factors[name]: code}) for code in chosen]
         return Settings([levels[code] for code in chosen], scenarios)
 
+    def number(self, name: Any, value: Any, option: str = "at") -> float:
+        """A value of a numeric column, or for the option "change" a difference between two.
+
+        Dates and spans of time count in days.
+        """
+        types, number = self.model.recipe.scope.types, value
+        kind, zone = types.times.get(name), types.zones.get(name)
+        kind = "m" if kind == "M" and option == "change" else kind
+        if kind == "m" and isinstance(value, SPANS):
+            number = days_of_object(value)
+        elif kind == "M" and isinstance(value, MOMENTS):
+            moment = pd.Timestamp(value)
+            number = days_of_object(moment if moment.tz else moment.tz_localize(zone))
+        if (
+            isinstance(number, np.timedelta64)
+            or not isinstance(number, Real)
+            or not isfinite(number)
+        ):
+            wanted = {"M": "a pd.Timestamp", "m": "a pd.Timedelta"}.get(kind or "", "a number")
+            raise GlmError(f"{option}[{shown(name)}] must be {wanted}, not {shown(value)}.")
+        return float(number)
+
     def _shown(self, name: Any, value: Any, number: float) -> Any:
         """Dates and spans are computed on as days, and shown as what they were."""
         types = self.model.recipe.scope.types
@@ -131,14 +177,6 @@ class Inputs:
             return span
         zone = types.zones.get(name)
         return (pd.Timestamp(0, tz="UTC") + span).tz_convert(zone)
-
-
-def as_number(option: str, value: Any) -> float:
-    """Dates and spans of time count in days."""
-    number = days_of_object(value) if isinstance(value, MOMENTS + SPANS) else value
-    if not isinstance(number, Real) or not np.isfinite(float(number)):
-        raise GlmError(f"{option} must be a number, not {shown(value)}.")
-    return float(number)
 
 
 def _keeps_labels(variable: Variable) -> bool:

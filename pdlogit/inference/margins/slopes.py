@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from pdlogit.arrays import Array
-from pdlogit.formula.expression import Name
 from pdlogit.formula.terms import Term
 from pdlogit.inference.margins import means
 from pdlogit.inference.margins.derivatives import Derivative
@@ -168,16 +167,3 @@ class Slopes:
             )
             total[:1, :, start : start + len(random.derivatives)] += by_random
         return sums, by_slope
-
-
-def has_step(model: Model, name: Any, part: Part) -> bool:
-    """Whether a column makes some number of the model jump, so that no slope describes it."""
-    derivative = Derivative(model.recipe.scope, filled(model, part.columns), name)
-    return bool(part.rows.size) and any(map(derivative.jumps, calls_on(model, name)))
-
-
-def calls_on(model: Model, name: Any) -> list[Any]:
-    """The trees that compute a number or an offset from a column."""
-    expressions = [v.expression for v in model.variables if v.levels is None]
-    expressions += model.recipe.offsets
-    return [e.tree for e in expressions if name in e.names and not isinstance(e.tree, Name)]

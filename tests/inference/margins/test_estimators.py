@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from helpers import assert_close, assert_same_table
 
+from pdlogit import GlmError
 from pdlogit.inference.margins import averages
 from pdlogit.results.averaging import averaging_of
 
@@ -25,6 +26,34 @@ def grouped():
 @pytest.fixture(scope="module")
 def mixed(grouped):
     return grouped.glm.logit("y ~ x + C(g) + (1 + x | site)")
+
+
+@pytest.mark.parametrize("formula", ["y ~ C(g) + x", "g ~ C(half) + x"])
+def test_a_penalised_fit_has_margins_without_errors(grouped, formula):
+    name, family = ("g", "binomial") if formula[0] == "y" else ("half", "multinomial")
+    fit = grouped.glm.fit(formula, family, penalty="ridge", strength=0.05)
+    low, high = (fit.predict(grouped.assign(**{name: level})).mean() for level in (0, 1))
+    effects = fit.marginal_effects()
+    assert_close(effects.estimate[effects.contrast == "1 - 0"], np.atleast_1d(high - low))
+    up, down = (fit.predict(grouped.assign(x=grouped.x + h)).mean() for h in (1e-5, -1e-5))
+    assert_close(effects.estimate[effects.term == "x"], np.atleast_1d(up - down) / 2e-5)
+    for table in (effects, fit.margins(name), fit.contrasts(name)):
+        assert table.estimate.notna().all() and table.std_error.isna().all()
+
+
+def test_a_survey_averages_over_its_subset(grouped):
+    rows = grouped.assign(w=1 + grouped.g, adult=grouped.x > 0)
+    fit = rows.glm.logit(
+        "y ~ x", weights="w", weight_type="sampling", cluster="site", subset="adult"
+    )
+    margin, inside = fit.margins().iloc[0], rows[rows.adult]
+    assert_close(margin.estimate, np.average(inside.y, weights=inside.w))
+    assert_same_table(fit.margins(data=inside), fit.margins())
+
+
+def test_a_random_grouping_cannot_be_set(mixed):
+    with pytest.raises(GlmError, match="group_effects"):
+        mixed.margins("site")
 
 
 def test_random_effects_give_the_lognormal_mean(grouped):

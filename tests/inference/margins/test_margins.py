@@ -75,6 +75,8 @@ def test_dates_stay_dates(df):
     assert table.day.iloc[0] == start + pd.Timedelta(days=1)
     assert_close(table[ESTIMATE], days.margins("w")[ESTIMATE])
     assert_same_table(fit.margins(at={"day": table.day}), table)
+    local = fit.margins(at={"day": table.day.dt.tz_localize(None)})
+    assert_close(local[ESTIMATE], table[ESTIMATE])
     week = fit.marginal_effects(change={"day": pd.Timedelta(weeks=1)})
     assert_close(week[ESTIMATE], days.marginal_effects(change={"w": 7})[ESTIMATE])
 
@@ -112,6 +114,14 @@ class TestEverywhere:
         assert_same_table(call(lazy.glm.logit(FORMULA)), call(fit))
         with pytest.warns(GlmWarning, match="50 rows"):
             assert_same_table(call(fit, data=lazy), call(fit))
+
+
+def test_pooled_levels_are_one_level(df):
+    fit = df.glm.logit("y ~ x + lump(site, min_n=15)")
+    common = [site for site, count in df.site.value_counts().sort_index().items() if count >= 15]
+    table = fit.margins("site")
+    assert table.site.tolist() == [*common, "(other)"]
+    assert_close(table.estimate.iloc[-1], fit.predict(df.assign(site=-1)).mean())
 
 
 def test_rows_without_a_group_are_left_out_with_a_warning(df):
@@ -215,6 +225,7 @@ def test_what_aliasing_leaves_open_is_nan(df):
         (lambda fit: fit.margins(at={"g": ["a", "d"]}), ["no level", "'d'"]),
         (lambda fit: fit.margins(at={"x": []}), ["empty"]),
         (lambda fit: fit.margins(at={"x": [np.nan]}), ["number"]),
+        (lambda fit: fit.margins(at={"x": pd.Timestamp("2024-01-01")}), ["a number"]),
         (lambda fit: fit.margins(at={"z": -1}), ["log(z)"]),
         (lambda fit: fit.margins(at={"x": range(2000), "z": range(1, 2000)}), ["limit"]),
         (lambda fit: fit.margins(data=sample()[:0]), ["No row"]),

@@ -101,6 +101,7 @@ def test_a_step_gets_a_change_of_one(df, term):
     fit = df.glm.logit(f"y ~ x + {term}", context={"f": lambda w: (w > 2.5) * 1.0})
     effect = fit.marginal_effects("w")
     assert effect.contrast.tolist() == ["+1"]
+    assert fit.marginal_effects("w", data=df[:1]).contrast.tolist() == ["+1"]
     assert_close(effect.estimate, fit.predict(df.assign(w=df.w + 1)).mean() - fit.predict().mean())
 
 
