@@ -140,6 +140,11 @@ def _effects_of(inputs: Inputs, name: Any, change: float | None, scale: str) -> 
     if change is not None:
         yield Effect(name, [f"{change:+.15g}"], [Scenario(), Scenario(changes={name: change})])
         return
+    if not inputs.knows_pairs:
+        raise GlmError(
+            f"This fit's file does not say whether {shown(name)} had just two values, which "
+            f"would be compared. Give change={{{shown(name)}: 1}}, or fit the model again."
+        )
     uses = [model.variables[place] for place in inputs.uses.get(name, ())]
     if scale == "difference" and (not uses or any(variable.levels is None for variable in uses)):
         yield Effect(name, [SLOPE], [])

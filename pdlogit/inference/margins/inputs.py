@@ -64,7 +64,7 @@ class Inputs:
             return name
         if any(name in grouping.names for grouping in self.result.model.recipe.formula.groupings):
             raise GlmError(
-                f"The random effects of {shown(name)} are averaged over, so {option} cannot name it. "
+                f"{option} cannot name {shown(name)}, whose random effects are averaged over. "
                 "Use group_effects() or predict() for single groups."
             )
         if name not in self.factors:
@@ -96,7 +96,7 @@ class Inputs:
 
     @cached_property
     def _parts(self) -> Parts[Part]:
-        """What an input is must not depend on the rows that are given, unless there are no others."""
+        """The fitted rows if there are any, as what an input is must not depend on `given`."""
         if self.result.frame is None and self.given is not None:
             return given_parts(self.model, self.given, "missing")
         return fitted_parts(self.result, "A column that enters through an expression")
@@ -112,7 +112,7 @@ class Inputs:
             derivative = Derivative(recipe.scope, filled(model, part.columns), name)
             return bool(part.rows.size) and any(map(derivative.jumps, trees))
 
-        return bool(trees and self._parts.reduce(jumps))
+        return bool(trees) and bool(self._parts.reduce(jumps))
 
     def levels(self, name: Any) -> tuple[Any, ...] | None:
         """Like `labels`, but a number that had two values at the fit has them as its levels."""
@@ -120,12 +120,13 @@ class Inputs:
 
     @cached_property
     def pairs(self) -> dict[Any, tuple[Any, ...]]:
-        if self.result.frame is None and two_valued.__name__ not in self.result.memory:
-            raise GlmError(
-                "This fit was saved without a record of which numbers have two values, and so are "
-                "compared as levels. Fit the model again."
-            )
-        return {name: tuple(values) for name, *values in two_valued(self.result)}
+        found = two_valued(self.result) if self.knows_pairs else []
+        return {name: tuple(values) for name, *values in found}
+
+    @property
+    def knows_pairs(self) -> bool:
+        """A file of format 1 does not say which numbers had two values."""
+        return self.result.frame is not None or two_valued.__name__ in self.result.memory
 
     def settings(self, name: Any, values: Sequence[Any]) -> Settings:
         """Refuses a value that the input cannot take."""
