@@ -1,5 +1,6 @@
 """Sample data and comparisons that the tests share."""
 
+import json
 import re
 import warnings
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ RESPONSES = {
     "quasipoisson": "burst",
     "negative_binomial": "burst",
     "gamma": "cost",
+    "tweedie": "burst",
     "multinomial": "o",
     "ordinal": "o",
 }
@@ -92,3 +94,8 @@ def quietly():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pdlogit.GlmWarning)
         yield
+
+
+def recorded(name):
+    """What reference/<name>.R wrote."""
+    return json.loads((REFERENCE / f"{name}.json").read_text())

@@ -30,6 +30,7 @@ class FittingMethods(Accessor):
         link: str | None = None,
         event: Any = None,
         baseline: Any = None,
+        power: float | None = None,
         weights: Any = None,
         weight_type: str = "precision",
         offset: Any = None,
@@ -60,6 +61,7 @@ class FittingMethods(Accessor):
             gaussian                                  identity, log, logit
             poisson, quasipoisson, negative_binomial  log, identity, sqrt
             gamma                                     inverse, log, identity
+            tweedie                                   log
             multinomial                               logit
             ordinal                                   logit, probit, cloglog
 

@@ -5,6 +5,7 @@ from pdlogit.families.categorical import Multinomial, Ordinal
 from pdlogit.families.continuous import Gamma, Gaussian
 from pdlogit.families.counts import NegativeBinomial, Poisson, QuasiPoisson
 from pdlogit.families.family import Family
+from pdlogit.families.tweedie import Tweedie
 
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
@@ -16,6 +17,7 @@ FAMILIES: dict[str, type[Family]] = {
         QuasiPoisson,
         NegativeBinomial,
         Gamma,
+        Tweedie,
         Multinomial,
         Ordinal,
     )

@@ -33,9 +33,9 @@ class Exponential(Family):
     def loss(self, y: Array, mu: Array) -> Array:
         """Half the unit deviance."""
 
-    @abstractmethod
     def saturated(self, y: Array, weight: Array, trials: Any, deviance: float, sizes: Any) -> Array:
         """By row, the log-likelihood at mean y. `sizes` are the totals of counts and of weights."""
+        return np.full(len(y), np.nan)  # Unless it `has_likelihood`.
 
     def likelihood_dispersion(self, deviance: float, sizes: Any) -> float:
         return 1.0

@@ -39,6 +39,7 @@ class Options:
     # Those that a family declares
     event: Any = None
     baseline: Any = None
+    power: float | None = None
     # Those that choose or tune an estimator
     method: str = "mle"
     penalty: str | None = None
