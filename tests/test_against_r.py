@@ -2,12 +2,12 @@
 
 import json
 from contextlib import nullcontext
-from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import REFERENCE, assert_close, quietly, sample
+from paths import PATHS, forced
 from scipy.stats import chi2
 
 import pdlogit
@@ -97,17 +97,18 @@ RESULTS = {
 }
 
 
-@cache
-def fitted(name):
+@pytest.mark.parametrize("path", ["as tuned", *PATHS])
+@pytest.mark.parametrize("name", CASES)
+def test_matches_r(name, path):
     case = CASES[name]
-    with pytest.warns(getattr(pdlogit, case["warning"])) if case["warning"] else nullcontext():
-        return sample().glm.fit(case["formula"], **case["options"])
-
-
-@pytest.mark.parametrize(
-    ("name", "result"), [(name, result) for name in CASES for result in CASES[name]["expected"]]
-)
-def test_matches_r(name, result):
-    # R differentiates marginal effects numerically, which costs it a digit.
-    rtol = 1e-5 if result.startswith(("effect", "ratio")) else 1e-6
-    assert_close(RESULTS[result](fitted(name)), CASES[name]["expected"][result], rtol=rtol)
+    with forced(PATHS.get(path, {})):
+        with pytest.warns(getattr(pdlogit, case["warning"])) if case["warning"] else nullcontext():
+            fit = sample().glm.fit(case["formula"], **case["options"])
+        for result, expected in case["expected"].items():
+            # R differentiates marginal effects numerically, which costs it a digit.
+            rtol = 1e-5 if result.startswith(("effect", "ratio")) else 1e-6
+            try:
+                assert_close(RESULTS[result](fit), expected, rtol=rtol)
+            except AssertionError as error:
+                error.add_note(f"The result is {result!r}.")
+                raise

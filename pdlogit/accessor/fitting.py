@@ -65,20 +65,37 @@ class FittingMethods(Accessor):
             multinomial                               logit
             ordinal                                   logit, probit, cloglog
 
-        Options:
+        The model:
             link         one of the family's
-            weights      a column
-            weight_type  "precision" (R's; the default), "frequency" or "sampling"
-            offset       a column that is added to the linear predictor
-            exposure     a column whose log is added, for log and cloglog links
-            cov          "model" (the default), or "HC0" to "HC3" for robust errors
-            cluster      one or two columns, for clustered errors
-            by           columns: one model is fitted to each group
             event        the value of a binary response whose probability is modelled
             baseline     the outcome that a multinomial fit compares the others with
-            method       "mle" (the default), or "firth" for logit and log-Poisson fits
+            power        of the tweedie family's variance, between 1 and 2 (1.5)
+            offset       a column that is added to the linear predictor
+            exposure     a column whose log is added, for log and cloglog links
             context      a dict of values and functions for the formula to use
+
+        The rows:
+            weights      a column
+            weight_type  "precision" (R's; the default), "frequency" or "sampling"
+            missing      "drop" incomplete rows (the default), or "fill" the predictors' gaps
+            by           columns: one model is fitted to each group
+
+        The errors:
+            cov          "model" (the default), or "HC0" to "HC3" for robust errors
+            cluster      one or two columns, for clustered errors
+            strata, fpc, subset   columns that describe a survey, with sampling weights
+
+        The estimator:
+            method       "mle" (the default), or "firth" for logit and log-Poisson fits
+            penalty      "ridge", "lasso" or "elastic_net", which takes l1_ratio (0.5)
+            strength     of the penalty: a number, "cv" (the default) or "1se"
+            folds        for that choice: a number (10), or a column of labels
+            unpenalized  terms that the penalty leaves alone
+            conditional_on   a column of matched sets, for a conditional logit
+            quadrature   points for a random intercept: 1 is Laplace's approximation
             progress     False hides the bar that appears after two seconds
+
+        In the formula, `| a + b` absorbs factors, and `(1 | g)` is a random intercept.
 
         >>> students.glm.fit("hours ~ passed", "gamma", link="log").coef.round(3)
         term
@@ -122,17 +139,8 @@ class FittingMethods(Accessor):
         proportion with its trials as `weights`. Incomplete rows are left out. Under separation
         the estimates that diverge are infinite, and a warning names them.
 
-        Options:
-            event        the value of the response whose probability is modelled
-            weights      a column
-            weight_type  "precision" (R's; the default), "frequency" or "sampling"
-            offset       a column that is added to the log odds
-            cov          "model" (the default), or "HC0" to "HC3" for robust errors
-            cluster      one or two columns, for clustered errors
-            by           columns: one model is fitted to each group
-            method       "mle" (the default), or "firth", which stays finite under separation
-            context      a dict of values and functions for the formula to use
-            progress     False hides the bar that appears after two seconds
+        `event` names the value whose probability is modelled. `method="firth"` and `penalty` keep
+        estimates finite, and `conditional_on` names matched sets. `fit` lists all the options.
 
         >>> fit = students.glm.logit("passed ~ hours")
         >>> fit.tidy().round(3)

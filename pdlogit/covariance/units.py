@@ -21,6 +21,7 @@ from pdlogit.matrix.rows import Rows
 from pdlogit.model.model import Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.results.groups import split_rows
+from pdlogit.results.result import rows_at_hand
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.parts import Parts, Whole
 
@@ -38,9 +39,7 @@ class Units:
         frames = self.frame.source.parts(self.model.recipe.columns("fit"))
         if frames.in_memory and reweighted is None:
             columns = frames.whole("")
-            if (
-                rows := self.frame.data.parts.whole("")
-            ).size == columns.size and rows.index is None:
+            if rows := rows_at_hand(self.frame, columns):
                 return Whole((rows, _codes(columns, self.names)))
         keys = _codes if frames.in_memory else _hashes
         return frames.map(partial(_read, self.model, self.names, keys, reweighted))

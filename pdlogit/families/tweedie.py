@@ -16,7 +16,7 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.families.exponential import Exponential
-from pdlogit.families.family import Family
+from pdlogit.families.family import Coding, Family
 from pdlogit.families.links import Link
 from pdlogit.messages import shown
 

@@ -43,8 +43,8 @@ class Fit(
     def plot(self) -> Plots:
         """Pictures of the fit, each returned as a matplotlib Axes. They need the `plot` extra.
 
-        There are `effect(x)`, `classification(x)`, `coefficients()`, `roc()`, `calibration()`,
-        `confusion()` and `residuals()`.
+        There are `effect(x)`, `classification(x)`, `coefficients`, `marginal_effects`, `roc`,
+        `calibration`, `gains`, `confusion`, `residuals`, `path` and `group_effects`.
 
         >>> ax = students.glm.logit("passed ~ hours").plot.effect("hours")
         """

@@ -13,16 +13,14 @@ from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import each_block
 from pdlogit.matrix.rows import Rows
 from pdlogit.model.recipe import Purpose
-from pdlogit.results.result import Result
+from pdlogit.results.result import Result, rows_at_hand
 
 
 def rows_of(result: Result, columns: Columns, purpose: Purpose, unseen: str | None) -> Rows:
     """`unseen` is None for the fitted frame, whose rows may be at hand."""
     frame, options = result.frame, result.model.options
-    if unseen is None and frame is not None and frame.data.parts.in_memory:
-        rows = frame.data.parts.whole("")
-        if rows.size == columns.size and rows.index is None:
-            return rows
+    if unseen is None and frame is not None and (rows := rows_at_hand(frame, columns)):
+        return rows
     if unseen is None and purpose == "evaluate" and (options.units or options.has_design):
         purpose = "fit"  # Rows that those options left out have no residual.
     return result.model.rows(columns, purpose, unseen)

@@ -11,9 +11,11 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
+from pdlogit.frame.columns import Columns
 from pdlogit.frame.source import Source
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
+from pdlogit.matrix.rows import Rows
 from pdlogit.messages import listed
 from pdlogit.model.model import Model
 from pdlogit.model.prepare import ModelFrame
@@ -122,3 +124,11 @@ def remembered(function: Callable[[T], R]) -> Callable[[T], R]:
         return value
 
     return recall
+
+
+def rows_at_hand(frame: ModelFrame, columns: Columns) -> Rows | None:
+    """The fitted rows, if they are the frame's own one for one, and so need not be read again."""
+    if not frame.data.parts.in_memory:
+        return None
+    rows = frame.data.parts.whole("")
+    return rows if rows.size == columns.size and rows.index is None and rows.count is None else None

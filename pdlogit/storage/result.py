@@ -14,6 +14,7 @@ from scipy import sparse
 
 from pdlogit.estimators.choice import estimator_of
 from pdlogit.inference.glance import dropped, figures
+from pdlogit.inference.margins.inputs import two_valued
 from pdlogit.matrix.basis import Basis
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.design import Design, Layer
@@ -37,6 +38,7 @@ _REMEMBERED = {
     "residual_quantiles": residual_quantiles,
     "outside_unit_range": outside_unit_range,
     "term_means": term_means,
+    "two_valued": two_valued,
 }
 
 

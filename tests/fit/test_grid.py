@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import RESPONSES, assert_close, assert_same_table, fit_family, quietly, sample, stat
+from paths import PATHS, forced
 
 import pdlogit
 from pdlogit import GlmError
@@ -19,6 +20,7 @@ GRID = [
     for family in RESPONSES
     for complication in COMPLICATIONS
     if not (complication == "separation" and family in ("gaussian", "gamma"))
+    and (family, complication) != ("multinomial", "offset")  # It is refused.
 ]
 
 CALLS = {
@@ -56,17 +58,16 @@ CALLS = {
     "compare": lambda fit: pdlogit.compare(first=fit, second=fit),
 }
 
-EVERY_FAMILY = "coef vcov history tidy glance dropped predict augment cross_check wald anova drop1 "
-EVERY_FAMILY += "marginal_effects simulate compare "
-ONE_MEAN = "residuals predict_interval predict_link profile contrasts vif "
-CLASSES = "confusion metrics predict_class odds_ratios "
-NEVER_REFUSED = dict.fromkeys(RESPONSES, EVERY_FAMILY + ONE_MEAN) | {
-    "binomial": " ".join(CALLS),
-    "multinomial": EVERY_FAMILY + CLASSES,
-    "ordinal": EVERY_FAMILY + CLASSES,
-    # A quasi-likelihood has no distribution to draw from.
-    "quasibinomial": EVERY_FAMILY.replace("simulate", "") + ONE_MEAN + CLASSES,
-    "quasipoisson": EVERY_FAMILY.replace("simulate", "") + ONE_MEAN,
+NUMBERS = ["gaussian", "poisson", "quasipoisson", "negative_binomial", "gamma", "tweedie"]
+#: The only refusals: the families that each call refuses, and the words of its reason.
+REFUSALS = {
+    "odds_ratios": (NUMBERS, "logit link"),
+    **dict.fromkeys(["confusion", "roc", "predict_class"], (NUMBERS, "binary response")),
+    "simulate": (["quasibinomial", "quasipoisson"], "no distribution"),
+    "goodness_of_fit": (
+        ["quasibinomial", "quasipoisson", "gaussian", "gamma", "tweedie", "multinomial"],
+        "No test of fit",
+    ),
 }
 
 GLOSSARY = ["term", "estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
@@ -103,13 +104,8 @@ def fitted(family, complication):
         right += " + total"
     if complication == "separation":
         frame.loc[frame.g == "c", RESPONSES[family]] = "low" if RESPONSES[family] == "o" else 0
-    try:
-        with quietly():
-            return frame, fit_family(frame, family, right, **options)
-    except GlmError:
-        if (family, complication) != ("multinomial", "offset"):
-            raise
-        return frame, None  # one offset does not say which outcome it moves
+    with quietly():
+        return frame, fit_family(frame, family, right, **options)
 
 
 def assert_sound(table, finite):
@@ -137,17 +133,14 @@ def assert_sound(table, finite):
 @pytest.mark.parametrize(("family", "complication"), GRID)
 def test_call_gives_a_sound_table_or_a_reason(family, complication, call, capsys):
     frame, fit = fitted(family, complication)
-    if fit is None:
-        pytest.skip("a multinomial fit refuses an offset")
     regular = complication not in ("aliasing", "separation")
-    try:
-        with quietly():
-            result = CALLS[call](fit)
-    except GlmError as error:
-        required = NEVER_REFUSED[family] if complication == "plain" else "tidy glance predict"
-        assert call not in required.split(), error
-        assert len(str(error).split()) > 3
+    refused, reason = REFUSALS.get(call, ([], ""))
+    if family in refused:
+        with pytest.raises(GlmError, match=reason):
+            CALLS[call](fit)
         return
+    with quietly():
+        result = CALLS[call](fit)
     assert type(result) in (pd.DataFrame, pd.Series)
     assert len(result) or call in ("dropped", "goodness_of_fit", "history")
     if call in BY_ROW.split():
@@ -166,8 +159,6 @@ def test_call_gives_a_sound_table_or_a_reason(family, complication, call, capsys
 @pytest.mark.parametrize(("family", "complication"), GRID)
 def test_fit_describes_itself_and_survives_pickling(family, complication):
     frame, fit = fitted(family, complication)
-    if fit is None:
-        pytest.skip("a multinomial fit refuses an offset")
     assert stat(fit, "separated") == (complication == "separation")
     are_counts = complication == "weights" and RESPONSES[family] == "o"
     nobs = frame.w[frame.x.notna().to_numpy()].sum() if are_counts else 199
@@ -177,3 +168,31 @@ def test_fit_describes_itself_and_survives_pickling(family, complication):
     assert str(copy.summary()) == str(fit.summary())
     assert_same_table(copy.augment(), fit.augment())
     assert_close(copy.predict(frame), fit.predict())
+
+
+#: They take many fits, or say how one went.
+NOT_COMPARED = ["history", "profile", "anova", "compare"]
+
+
+@pytest.mark.parametrize("path", ["sparse tables", "eliminated", "blocks", "collapsed"])
+@pytest.mark.parametrize(("family", "complication"), [c for c in GRID if c[1] != "plain"])
+def test_every_path_gives_the_same_tables(family, complication, path):
+    with forced(PATHS[path]), quietly():
+        got = tables_of(fitted.__wrapped__(family, complication)[1], family)
+    for call, expected in tuned_tables(family, complication).items():
+        try:
+            assert_same_table(got[call], expected)
+        except AssertionError as error:
+            error.add_note(f"The call is {call!r}.")
+            raise
+
+
+def tables_of(fit, family):
+    allowed = (call for call in CALLS if family not in REFUSALS.get(call, ([], ""))[0])
+    return {call: CALLS[call](fit) for call in allowed if call not in NOT_COMPARED}
+
+
+@cache
+def tuned_tables(family, complication):
+    with quietly():
+        return tables_of(fitted(family, complication)[1], family)

@@ -316,7 +316,17 @@ case("poisson inference", "k ~ x + z + g", c(inference, "lr_against_x", "pearson
 case("gamma inference", "cost ~ x + z + g", inference, "gamma", link = "log")
 case("tied scores", "y ~ g + h", "scores")
 case("effects through terms", "y ~ g * x + I(x^2) + x:log(z)", c("effect_of_x", "effect_of_g"))
-case("effects through a spline", "y ~ ns(x, 3) + g", c("effect_of_x", "effect_of_g"))
+# marginaleffects 0.32 gives a slope of zero through ns(), so this one is differenced directly.
+m <- fit_glm("y ~ ns(x, 3) + g", "binomial")
+slope <- function(b) {
+  m$coefficients <- b
+  at <- function(step) mean(predict(m, transform(d, x = x + step), type = "response"))
+  (at(1e-4) - at(-1e-4)) / 2e-4
+}
+gradient <- numDeriv::grad(slope, coef(m), method.args = list(d = 0.01))
+record("effects through a spline", "y ~ ns(x, 3) + g", list(family = "binomial"), list(
+  effect_of_x = cbind(slope(coef(m)), sqrt(drop(gradient %*% vcov(m) %*% gradient))),
+  effect_of_g = results$effect_of_g(m)))
 case("weighted effects", "y ~ g * x", c("effect_of_x", "effect_of_g"), weights = "w")
 case("effects at a point", "y ~ x * z", c("effect_at_mean", "effect_at_values"))
 
