@@ -10,12 +10,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 
 from pdlogit.arrays import Array
+from pdlogit.runtime import thresholds
 
 SINGULAR = 1e-13  # Pivots below this share of their column are rounding error.
 _SAFE = 1e-4  # Above it, the order of the columns does not matter.
+
+
+def by_level(blocks: Array, local: Array, size: int) -> Any:
+    """Sparse, with a row for each coefficient, and each level's block in its own columns."""
+    rows = np.broadcast_to(local[..., None], blocks.shape)
+    columns = np.broadcast_to(np.arange(local.size).reshape(len(local), 1, -1), blocks.shape)
+    return sparse.csr_array((blocks.ravel(), (rows.ravel(), columns.ravel())), (size, local.size))
 
 
 @dataclass(eq=False)
@@ -44,6 +53,17 @@ class Arrow:
             arrow.blocks = self.blocks + values[self.local][..., None] * np.eye(self.local.shape[1])
         return arrow
 
+    def sparse(self) -> Any:
+        """The whole matrix, in the order of the coefficients."""
+        whole, order = sparse.csr_array(self.core), self.rest
+        if self.blocks is not None:
+            border = sparse.csr_array(self.border.reshape(self.local.size, len(self.rest)))
+            own = np.arange(self.local.size).reshape(self.local.shape)
+            blocks = by_level(self.blocks, own, self.local.size)
+            whole = sparse.block_array([[whole, border.T], [border, blocks]], format="csr")
+            order = np.append(order, self.local)
+        return whole[np.argsort(order)][:, np.argsort(order)]
+
     def matvec(self, vectors: Array) -> Array:
         """The product with a matrix that has a row for each coefficient."""
         result, rest = np.empty(vectors.shape), vectors[self.rest]
@@ -70,7 +90,7 @@ class Cholesky:
         if self.local is not None:
             self.roots = self._inverse_roots(arrow.blocks, pinned, tolerance)
             border = self._by_level(self.roots.swapaxes(1, 2), border).reshape(self.local.size, -1)
-            core = core - border.T @ border
+            core = core - _squared(border)
         self.upper: Array
         self.upper, failed = lapack.dpotrf(core) if len(rest) else (core, 0)
         #: The least share of a column that those before it leave unexplained.
@@ -165,3 +185,13 @@ class Cholesky:
 
     def log_determinant(self) -> float:
         return self.local_log_determinant + 2 * float(np.log(self.upper.diagonal()).sum())
+
+
+def _squared(border: Array) -> Array:
+    """B'B. Two large factors meet in few of their cells, and the sparse product skips the rest."""
+    if border.shape[1] > thresholds.SPARSE_BORDER_COLUMNS:
+        at = np.flatnonzero(border != 0)
+        if len(at) < thresholds.SPARSE_BORDER_SHARE * border.size:
+            few = sparse.csr_array((border.take(at), np.divmod(at, border.shape[1])), border.shape)
+            return np.asarray((few.T @ few).toarray())
+    return np.asarray(border.T @ border)

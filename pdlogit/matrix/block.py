@@ -101,6 +101,15 @@ class Block:
         picker = sparse.csc_array((weight, codes, np.arange(self.size + 1)), (cells, self.size))
         return np.asarray(picker @ self._by_row)
 
+    def sparse(self) -> Any:
+        """The model matrix itself, rows by columns."""
+        coded, parts = self.design.layout.coded, [sparse.csr_array(self.dense.by_row())]
+        for piece, codes, value in zip(coded, self.codes, self.values):
+            part = piece.coding()[codes]
+            parts.append(part if value is None else part.multiply(value[:, None]))
+        columns = np.concatenate([self.design.dense_columns, *(piece.columns for piece in coded)])
+        return sparse.hstack(parts, "csr")[:, np.argsort(columns)]
+
     def by_group(self, groups: Array, count: int, v: Array) -> tuple[Array, Any]:
         """X'v within each group: for the columns `design.rest`, and sparse for `design.local`."""
         rest, local = [self.by_code(groups, count, v)], None

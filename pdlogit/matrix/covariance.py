@@ -11,17 +11,10 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from pdlogit.arrays import Array
-from pdlogit.matrix.arrow import Cholesky
+from pdlogit.matrix.arrow import Cholesky, by_level
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.layout import Piece
 from pdlogit.matrix.predictors import Predictor
-
-
-def by_level(blocks: Array, local: Array, size: int) -> Any:
-    """Sparse, with a row for each coefficient, and each level's block in its own columns."""
-    rows = np.broadcast_to(local[..., None], blocks.shape)
-    columns = np.broadcast_to(np.arange(local.size).reshape(len(local), 1, -1), blocks.shape)
-    return sparse.csr_array((blocks.ravel(), (rows.ravel(), columns.ravel())), (size, local.size))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,163 +1,248 @@
-"""The cone of directions along which no row's margin shrinks, within a given subspace.
+"""The cone of directions d along which no row's margin shrinks, A d >= 0, within a subspace.
 
-A few telling rows stand for all. Each pass over the data adds those that the present answer
-wrongs, so the search is exact although it never holds the rows.
+Margins that cancel each other are tied at 0 all over the cone, and each such tie shrinks the
+subspace. What is left is the span of the cone, and in it one direction opens all other margins.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import lu
 
 from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError
+from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.basis import noise
-from pdlogit.matrix.block import Block
-from pdlogit.optimize.margin import Widest
-from pdlogit.optimize.problem import Likelihood, Problem
+from pdlogit.optimize.active_set import Widest
+from pdlogit.optimize.interior import tied_margins, widest_direction
+from pdlogit.optimize.margins import (
+    OPEN,
+    Margins,
+    enough_margins,
+    exact_product,
+    lowest_margins,
+    margins_in_play,
+    sparse_directions,
+)
+from pdlogit.optimize.problem import Problem
+from pdlogit.runtime import thresholds
 
-_PASSES = 500
+_PASSES = 500  # A search takes under ten, unless it meets many ties.
+_MET = 0.999  # A margin that should be 1 and is no lower needs no further pass.
+NULL_PIVOT = 1e-10  # A smaller share of a column, under weights of 0 and 1, is rounding.
+_FLATTEST = 1e-8  # Of the metric's greatest size, which keeps it positive definite.
 
 
-def margins_in_play(likelihood: Likelihood, block: Block, settled: Array | None) -> Array:
-    """The margins that the rows have, but for those that the direction `settled` opens."""
-    family = likelihood.family
-    in_play = family.has_margin(block.y)
-    if settled is not None:
-        in_play &= family.margins(block.y, likelihood.predictor.eta(block, settled)) < 0.5
-    return in_play
+def cone_within(
+    problem: Problem, space: Array, settled: Array | None, hint: Array, quick: bool
+) -> Cone:
+    """The rows of `space` span the directions to search. `hint` is a guess at the answer.
+
+    If `quick`, many sparse directions go to a method that may take a gap of 1e-6 for a tie.
+    """
+    dense = len(problem.design.dense_columns) * problem.predictor.outputs
+    if quick and len(space) > thresholds.SPARSE_DIRECTIONS * (1 + dense / 10):
+        with suppress(ConvergenceError):
+            return SparseCone(problem, space, settled).search(hint)
+    return DenseCone(problem, space, settled).search(hint)
 
 
-class Cone:
-    def __init__(self, problem: Problem, space: Array, settled: Array | None) -> None:
-        """The rows of `space` span the directions to search."""
-        self.problem, self.settled = problem, settled
-        self.tied = problem.likelihood.basis.resolution
-        #: Shrinks to the span of the cone: the directions that leave every tied margin at 0.
-        self.span = np.linalg.qr((space * problem.scale).T)[0].T / problem.scale
-        self.span *= space.any(axis=0)  # Exact zeros stay so.
-        self.rows = np.empty((0, len(space)))
-        self.widest = Widest.empty(len(space), self.tied)
-        self.metric = np.eye(len(space))  # Maps the coordinates of `widest` to those of `span`.
+class Cone(ABC):
+    """Margins that the direction `settled` opens are left out."""
 
-    @property
-    def direction(self) -> Array:
-        return np.asarray(self.widest.direction @ self.metric @ self.span)
+    span: Array  # Directions by coefficients.
+    direction: Array  # Opens by 1 or more each margin that can be opened.
 
-    def search(self, hint: Array) -> None:
-        """Find a direction that opens every margin that can be opened."""
-        if not len(self.span):
-            return
-        scale = self.problem.scale
-        hint = (self.span * scale) @ (hint * scale)
-        self._add_wronged(hint[None], below=np.inf)
+    def __init__(self, problem: Problem, settled: Array | None) -> None:
+        self.problem, self.tied = problem, problem.likelihood.basis.resolution
+        self.in_play = partial(margins_in_play, problem.likelihood, settled=settled)
+        self.direction = np.zeros(len(problem.scale))
+
+    def search(self, hint: Array) -> Cone:
+        self._add_wronged(hint, below=np.inf)
         self._settle()
+        return self
 
+    @abstractmethod
     def widen(self) -> None:
         """Take the direction of widest margin for the size of its linear predictors.
 
         That choice depends on neither units nor reference levels.
         """
-        if len(self.span) < 2:
-            return
-        likelihood, settled = self.problem.likelihood, self.settled
-        gram = self.problem.gram(
-            lambda b: b.weighted(
-                likelihood.family.ties(b.y, margins_in_play(likelihood, b, settled))
-            )
-        )
-        sizes, axes = np.linalg.eigh(self.span @ gram.matvec(self.span.T))
-        self.metric = (axes / np.sqrt(np.maximum(sizes / sizes.max(), 1e-8))).T
-        self.widest = Widest.empty(len(self.span), self.tied)
-        self._settle()
+
+    @abstractmethod
+    def _meet(self) -> bool:
+        """Make `direction` open the margins that are held, or else shrink `span` and say False."""
+
+    @abstractmethod
+    def _hold(self, margins: Margins) -> None: ...
 
     def _settle(self) -> None:
         for _ in range(_PASSES):
-            self.widest = self.widest.meeting(self.rows @ self.metric.T)
-            if (conflict := self.widest.conflict) is not None:
-                self._tie(np.linalg.solve(self.metric, conflict.T))
-                if not len(self.span):
-                    return
-            elif not self._add_wronged((self.widest.direction @ self.metric)[None], below=0.999):
+            if not len(self.span) or (self._meet() and not self._add_wronged(self.direction, _MET)):
                 return
         raise ConvergenceError("The search for separation did not end. Simplify the model.")
 
-    def _tie(self, tied: Array) -> None:
+    def _add_wronged(self, directions: Array, below: float) -> bool:
+        mix, most = noise(len(self.span)), enough_margins(len(self.span))
+        probe = mix / np.linalg.norm(mix) @ self.span
+        margins = lowest_margins(
+            self.problem, self.in_play, probe, np.atleast_2d(directions), below, most
+        )
+        self._hold(margins)
+        return margins.rows.size > 0
+
+    def _predictor_sizes(self) -> Arrow:
+        """G, where d'G d is the weighted sum of squares of the linear predictors of d."""
+        family, in_play = self.problem.family, self.in_play
+        return self.problem.gram(lambda block: block.weighted(family.ties(block.y, in_play(block))))
+
+
+class DenseCone(Cone):
+    """In an orthonormal basis, by an active set. It tells a gap of 1e-9 from a tie."""
+
+    def __init__(self, problem: Problem, space: Array, settled: Array | None) -> None:
+        super().__init__(problem, settled)
+        self.span = np.linalg.qr((space * problem.scale).T)[0].T / problem.scale
+        self.span *= space.any(axis=0)  # Exact zeros stay so.
+        self.rows = np.empty((0, len(space)))  # Margins by directions.
+        self._restart(np.eye(len(space)))
+
+    def _restart(self, metric: Array) -> None:
+        """`metric` maps the coordinates of `widest` to those of `span`."""
+        self.widest, self.metric = Widest.empty(len(self.span), self.tied), metric
+
+    def search(self, hint: Array) -> Cone:
+        scale = self.problem.scale
+        return super().search((self.span * scale) @ (hint * scale) @ self.span)
+
+    def widen(self) -> None:
+        sizes, axes = np.linalg.eigh(self.span @ self._predictor_sizes().matvec(self.span.T))
+        self._restart((axes / np.sqrt(np.maximum(sizes / sizes.max(), _FLATTEST))).T)
+        self._settle()
+
+    def _hold(self, margins: Margins) -> None:
+        self.rows = np.vstack([self.rows, margins.along(self.problem.likelihood, self.span)])
+
+    def _meet(self) -> bool:
+        self.widest = self.widest.meeting(self.rows @ self.metric.T)
+        if self.widest.conflict is None:
+            self.direction = self.widest.direction @ self.metric @ self.span
+            return True
+        tied = np.linalg.solve(self.metric, self.widest.conflict.T)
         free = np.linalg.qr(tied, "complete")[0][:, max(tied.shape[1], 1) :]
         rows = self.rows @ free
         left = np.linalg.norm(rows, axis=1) > self.tied * (1 + np.linalg.norm(self.rows, axis=1))
         self.span, self.rows = free.T @ self.span, rows[left]
-        self.widest, self.metric = Widest.empty(len(self.span), self.tied), np.eye(len(self.span))
-
-    def _add_wronged(self, directions: Array, below: float) -> bool:
-        """One pass, for the margins that some direction leaves lowest. True if there were any."""
-        likelihood, settled, span = self.problem.likelihood, self.settled, self.span
-        family, predictor, tied = likelihood.family, likelihood.predictor, self.tied
-        most = max(200, 20 * len(span))
-        probe = noise(len(span))
-        lengths = np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), 1e-300)
-        trials = np.vstack([probe / np.linalg.norm(probe), directions]) @ span
-
-        def lowest(heights: Array, marks: Array) -> Array:
-            near = np.arange(len(heights))
-            if len(near) > 8 * most:
-                near = np.argpartition(heights, 8 * most)[: 8 * most]
-            near = near[np.unique(marks[near], return_index=True)[1]]  # Twins teach nothing.
-            return near[np.argsort(heights[near])[:most]]
-
-        def wronged(block: Block) -> tuple[Array, Array, Array]:
-            margins = family.margins(block.y, predictor.eta(block, trials))
-            heights = margins[1] if len(margins) == 2 else margins[1:].min(axis=0)
-            at = np.flatnonzero((heights < below) & margins_in_play(likelihood, block, settled))
-            found = margins.reshape(len(margins), -1).take(at, axis=1)
-            moves = (abs(found[0]) > tied) | (abs(found[1:]) > tied * lengths).any(axis=0)
-            at, marks = at[moves], found[0, moves]
-            chosen = lowest(heights.take(at), marks)
-            kind, row = np.divmod(at[chosen], max(block.size, 1))
-            few = Block(block.design, block.rows.take(row))
-            rows = family.margins(few.y, predictor.eta(few, span))[:, kind, np.arange(len(row))].T
-            return heights.take(at[chosen]), marks[chosen], rows
-
-        def combine(left: Any, right: Any) -> Any:
-            heights, marks, rows = map(np.concatenate, zip(left, right))
-            chosen = lowest(heights, marks)
-            return heights[chosen], marks[chosen], rows[chosen]
-
-        rows = self.problem.total(wronged, len(trials) * predictor.width, combine)[2]
-        self.rows = np.vstack([self.rows, rows])
-        return bool(len(rows))
+        self._restart(np.eye(len(self.span)))
+        return False
 
     def signs(self, forms: Array) -> Array:
         """The sign that each linear form has all over the cone, or NaN if it has both.
 
-        `forms` are rows in the coordinates of `span`.
+        `forms` are rows in the coordinates of `span`. The search is taken up again with the other
+        sign as one more margin to open. If that succeeds, its direction is a counter-example.
         """
+        inside = self.widest.direction @ self.metric
         if len(self.span) == 1:  # The cone is a ray.
-            return np.sign(forms @ self.widest.direction)
+            return np.sign(forms @ inside)
         forms = forms / np.linalg.norm(forms, axis=1, keepdims=True)
-        _, first, same = np.unique(
+        _, first, same = np.unique(  # Adding 0 makes -0 equal to it.
             forms.round(9) + 0.0, axis=0, return_index=True, return_inverse=True
         )
-        forms, inside = forms[first], self.widest.direction @ self.metric
+        forms = forms[first]
         signs = np.sign(forms @ inside)
         signs[abs(forms @ inside) <= self.tied * np.linalg.norm(inside)] = np.nan
         doubted = np.flatnonzero(~np.isnan(signs))
-        if len(doubted):  # A form that is itself a margin, as a pure level's is, needs no search.
-            alike = (signs[doubted, None] * forms[doubted]) @ self.rows.T
-            doubted = doubted[(alike < (1 - 1e-14) * np.linalg.norm(self.rows, axis=1)).all(axis=1)]
         for _ in range(_PASSES):
-            opposites = -signs[doubted, None] * forms[doubted]
-            refuted, witnesses, rows = np.zeros(len(doubted), bool), [], self.rows @ self.metric.T
-            for i, opposite in enumerate(opposites):
-                if not refuted[i]:
-                    trial = self.widest.meeting((self.metric @ opposite)[None])
-                    trial = trial.meeting(np.vstack([rows, self.metric @ opposite]))
-                    if trial.conflict is None:
-                        witnesses.append(trial.direction @ self.metric)
-                        refuted |= opposites @ witnesses[-1] > 0.5
+            refuted, examples = self._counter_examples(-signs[doubted, None] * forms[doubted])
             doubted = doubted[refuted]
-            if not witnesses or not self._add_wronged(np.array(witnesses), below=0.01):
+            # They stand if the other rows too are open along them, however little.
+            if not examples or not self._add_wronged(np.array(examples) @ self.span, below=0.01):
                 break
         signs[doubted] = np.nan
         return np.asarray(signs[same.ravel()])
+
+    def _counter_examples(self, opposites: Array) -> tuple[Array, list[Array]]:
+        """Which of these forms the margins that are held let be positive, and where."""
+        refuted, examples, rows = np.zeros(len(opposites), bool), [], self.rows @ self.metric.T
+        for i, opposite in enumerate(opposites @ self.metric.T):
+            if not refuted[i]:
+                trial = self.widest.meeting(opposite[None]).meeting(np.vstack([rows, opposite]))
+                if trial.conflict is None:
+                    examples.append(trial.direction @ self.metric)
+                    refuted |= opposites @ examples[-1] > OPEN
+        return refuted, examples
+
+
+class SparseCone(Cone):
+    """In a sparse basis, by interior points. It finds all ties at once, and is always widest."""
+
+    def __init__(self, problem: Problem, space: Array, settled: Array | None) -> None:
+        super().__init__(problem, settled)
+        self._set_basis(sparse_directions(space, problem))
+        self.rows = sparse.csr_array((0, len(problem.scale)))  # Margins by coefficients.
+        self.sizes = self._predictor_sizes().sparse()
+
+    def _set_basis(self, basis: Any) -> None:
+        lengths = np.sqrt(basis.power(2) @ self.problem.scale**2)
+        self.basis = sparse.csr_array(basis.multiply(1 / lengths[:, None]))
+        self.span = self.basis.toarray()
+
+    def widen(self) -> None:
+        pass
+
+    def _hold(self, margins: Margins) -> None:
+        self.rows = sparse.vstack([self.rows, margins.matrix(self.problem.likelihood)], "csr")
+
+    def _meet(self) -> bool:
+        margins = exact_product(self.rows, self.basis.T, self.tied)
+        margins = margins[np.diff(margins.indptr) > 0]
+        if not margins.shape[0]:
+            self.direction = np.zeros(len(self.direction))
+            return True
+        if (tied := tied_margins(margins)).any():
+            self._set_basis(exact_product(self._null_space(margins[tied]), self.basis, self.tied))
+            return False
+        sizes = self.basis @ self.sizes @ self.basis.T
+        sizes += _FLATTEST * sizes.max() * sparse.eye_array(len(self.span))
+        self.direction = widest_direction(margins, sizes) @ self.basis
+        return True
+
+    def _null_space(self, margins: Any) -> Any:
+        """Sparse: the mixes of the basis that leave these margins at 0."""
+        involved = np.bincount(margins.indices, minlength=margins.shape[1]) > 0
+        units, margins = sparse.eye_array(len(involved), format="csr"), margins[:, involved]
+        gram = Arrow((margins.T @ margins).toarray(), np.arange(margins.shape[1]))
+        mixes = Cholesky(gram, None, NULL_PIVOT).residuals()
+        mixes[abs(mixes) < self.tied * abs(mixes).max(axis=1, keepdims=True, initial=0)] = 0
+        return sparse.vstack([units[~involved], sparse.csr_array(mixes) @ units[involved]], "csr")
+
+
+class Echelon(NamedTuple):
+    """A basis in which each direction moves its own pivot by 1, and no other pivot."""
+
+    pivots: Array  # Coefficients that can stand for the span.
+    basis: Array
+
+    @classmethod
+    def of(cls, span: Array, scale: Array) -> Echelon:
+        if not len(span):
+            return cls(np.empty(0, np.intp), span)
+        sizes = abs(span) * scale
+        pivots = (sizes * (np.count_nonzero(span, axis=0) == 1)).argmax(axis=1)
+        own = np.arange(len(span)), pivots
+        # A sparse basis has this form already. Its pivots serve unless they would cost digits.
+        is_alone = np.count_nonzero(span[:, pivots], axis=0) == 1
+        if (is_alone & (sizes[own] > 1e-4 * sizes.max(axis=1))).all():
+            return cls(pivots, span / span[own][:, None])
+        pivots = np.argsort(lu((span * scale).T, p_indices=True, check_finite=False)[0])[
+            : len(span)
+        ]
+        return cls(pivots, np.linalg.solve(span[:, pivots], span))

@@ -7,17 +7,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import qr
+from scipy import sparse
 
 from pdlogit.arrays import Array
 from pdlogit.matrix.arrow import Cholesky
 from pdlogit.matrix.basis import noise
 from pdlogit.matrix.block import Block
-from pdlogit.optimize.cone import Cone, margins_in_play
+from pdlogit.optimize.cone import NULL_PIVOT, Cone, DenseCone, Echelon, cone_within
+from pdlogit.optimize.margins import OPEN, exact_product, margins_in_play, sparse_directions
 from pdlogit.optimize.newton import Run
 from pdlogit.optimize.problem import Limit, Problem
+from pdlogit.optimize.signs import Directions, proved_positive
 
-MAX_DIRECTIONS = 2_000  # In one search of the cone. Pure levels of the largest factor are extra.
+MAX_DIRECTIONS = 4_000  # In one search of the cone. Pure levels of the largest factor are extra.
+_MAX_UNGUIDED = 2_000  # In a search of all directions, which is dense.
+_MOVING = 0.05  # Newton's method opens a separated margin by about 1 in each step.
+_FAR = 15  # A wider margin leaves a row a weight of under 1e-6, and may have stopped moving.
 
 
 @dataclass(eq=False)
@@ -77,12 +82,21 @@ class Separation:
         return np.empty((0, len(self.problem.scale))) if self.cone is None else self.cone.span
 
     @cached_property
-    def _pivots(self) -> Array:
-        """Coefficients that can stand for the span, the plainest first."""
-        if not len(self.span):
-            return np.empty(0, np.intp)
-        order = qr(self.span * self.problem.scale, mode="r", pivoting=True, check_finite=False)[1]
-        return np.asarray(order[: len(self.span)])
+    def _echelon(self) -> Echelon:
+        return Echelon.of(self.span, self.problem.scale)
+
+    @property
+    def _direction(self) -> Array:
+        return np.zeros(len(self.problem.scale)) if self.cone is None else self.cone.direction
+
+    @property
+    def _length(self) -> float:
+        return max(float(np.linalg.norm(self._direction * self.problem.scale)), 1.0)
+
+    @property
+    def _pure_amount(self) -> float:
+        """Pure levels have the last word, even in a row that lies far out."""
+        return 1e4 * self._length
 
     @cached_property
     def limited(self) -> Problem:
@@ -90,40 +104,35 @@ class Separation:
         if self.pure is None and not len(self.span):
             return self.problem
         pinned = self._pinned_by_levels.copy()
-        pinned[self._pivots] = True
-        direction = np.zeros(len(pinned)) if self.cone is None else self.cone.direction
-        probe = noise(len(self.span)) @ self.span
-        length = max(float(np.linalg.norm(direction * self.problem.scale)), 1.0)
+        pinned[self._echelon.pivots] = True
+        direction, probe = self._direction, noise(len(self.span)) @ self.span
         if self.pure is not None and self.settled is not None:
-            direction = direction + 1e4 * length * self.settled  # Pure levels have the last word.
+            direction = direction + self._pure_amount * self.settled
             probe += self._along_levels(self.pure * noise(self.pure.size).reshape(self.pure.shape))
         if self.idle is not None:
             idle = self.problem.predictor.local[self.idle]
             probe[idle] = noise(idle.size).reshape(idle.shape)
-        limit = Limit(direction, min(100 * self._resolution * length, 0.5), pinned, probe)
-        return self.problem.with_(limit=limit)
+        tolerance = min(100 * self._resolution * self._length, OPEN)
+        return self.problem.with_(limit=Limit(direction, tolerance, pinned, probe))
 
     def finite_part(self, coef: Array) -> Array:
-        if len(self.span):
-            coef = (
-                coef - np.linalg.solve(self.span[:, self._pivots].T, coef[self._pivots]) @ self.span
-            )
-        return coef
+        """The same fit to the rows that are left, with the pivots at zero."""
+        return coef - coef[self._echelon.pivots] @ self._echelon.basis if len(self.span) else coef
 
-    def within(self, space: Array, hint: Array) -> Separation:
+    def within(self, space: Array, hint: Array, quick: bool = True) -> Separation:
         """Search the directions that the rows of `space` span."""
         space = space * ~self._pinned_by_levels
         space = space[abs(space).max(axis=1, initial=0) > 0]
         if not 0 < len(space) <= MAX_DIRECTIONS:
             return self
-        cone = Cone(self.problem, space, self.settled)
-        cone.search(hint)
+        cone = cone_within(self.problem, space, self.settled, hint, quick)
         if len(cone.span) <= len(self.span):
             return self
         local = self.problem.predictor.local
         if not local.size or self.problem.share < 1:
             return Separation(self.problem, self.pure, cone)
         idle = ~_left_closed(cone).any(axis=0) & ~space.any(axis=0)[local].any(axis=1)
+        idle &= ~self.problem.likelihood.basis.aliased[self.problem.design.local]
         return Separation(self.problem, self.pure, cone, idle if idle.any() else None)
 
     def where_moving(self, run: Run) -> Separation:
@@ -132,54 +141,97 @@ class Separation:
         family, coef, step = likelihood.family, run.coef, np.nan_to_num(run.step)
 
         def resting(block: Block) -> Array:
-            moving = family.margins(block.y, likelihood.predictor.eta(block, step)) > 0.05
-            far = family.margins(block.y, likelihood.eta(block, coef)) > 15
+            moving = family.margins(block.y, likelihood.predictor.eta(block, step)) > _MOVING
+            far = family.margins(block.y, likelihood.eta(block, coef)) > _FAR
             tied = margins_in_play(likelihood, block, settled) & ~moving & ~far
             return family.ties(block.y, tied)
 
         pinned = self.problem.likelihood.pinned | self._pinned_by_levels
         pinned[self.problem.predictor.local] |= self.problem.share < 1  # They are shrunk.
-        cholesky = Cholesky(self.problem.gram(resting), pinned, max(1e-10, self._resolution**2))
+        cholesky = Cholesky(
+            self.problem.gram(resting), pinned, max(NULL_PIVOT, self._resolution**2)
+        )
         if cholesky.flat and len(cholesky.flat[0]) > MAX_DIRECTIONS:
             return self
         return self.within(cholesky.null_space(), step)
 
     def anywhere(self, hint: Array, in_levels: bool = True) -> Separation:
         free = ~(self.problem.likelihood.pinned | self._pinned_by_levels)
-        if free.sum() > MAX_DIRECTIONS or self.problem.share < 1 or not in_levels:
+        if free.sum() > _MAX_UNGUIDED or self.problem.share < 1 or not in_levels:
             free[self.problem.predictor.local] = False
-        if free.sum() > MAX_DIRECTIONS:
+        if free.sum() > _MAX_UNGUIDED:
             return self
         space = np.zeros((free.sum(), len(free)))
         space[np.arange(len(space)), np.flatnonzero(free)] = 1
-        return self.within(space, hint)
+        return self.within(space, hint, quick=False)
 
     def widened(self) -> Separation:
-        if self.cone is not None:
-            self.cone.widen()
+        assert self.cone is not None
+        self.cone.widen()
         return replace(self)  # Without what was worked out from the old direction.
 
     def infinities(self) -> Array:
         """For each reported coefficient: 0 if it is finite, else inf, -inf, or NaN if either."""
+        if not isinstance(self.cone, DenseCone) or self.pure is not None or self.idle is not None:
+            return self._infinities_with_levels()
+        forms, moved = self.problem.predictor.to_user(self.span).T, self._moved_by_cone()
+        infinities = np.zeros(len(forms))
+        if moved.any():
+            infinities[moved] = self.cone.signs(forms[moved]) * np.inf
+        return infinities
+
+    def _infinities_with_levels(self) -> Array:
+        """The levels that the search set aside can move too, and that may turn a sign."""
+        problem, tied = self.problem, self._resolution
+        directions = self._directions()
+        to_user = problem.predictor.pulled_back(sparse.eye_array(len(problem.predictor.positions)))
+        forms = exact_product(to_user, directions.basis.T, tied / 10)
+        is_moved = self._moved_by_cone() | (abs(forms[:, len(self.span) :]).sum(axis=1) > 0)
+        values = forms @ directions.inside
+        # A coefficient that is zero at a direction inside the cone has both signs near it.
+        signs = np.sign(values) * (abs(values) > tied * (abs(forms) @ abs(directions.inside)))
+        signs *= is_moved
+        if self.cone is not None and len(doubted := np.flatnonzero(signs)):
+            positive = sparse.csr_array(forms[doubted].multiply(signs[doubted, None]))
+            signs[doubted] *= proved_positive(problem, directions, positive)
+        return np.where(is_moved, signs * np.inf, 0)
+
+    def _moved_by_cone(self) -> Array:
+        """For each reported coefficient, whether it moves by more than rounding could."""
         predictor, scale = self.problem.predictor, self.problem.scale
-        forms = predictor.to_user(self.span).T
-        signs = np.zeros(len(forms))
-        if self.cone is not None:
-            # What rounding could leave in a coefficient that no direction of the span moves.
-            trials = np.random.default_rng(0).normal(size=(8, len(scale)))
-            reach = abs(predictor.to_user(trials / scale)).max(axis=0)
-            moved = np.linalg.norm(forms, axis=1) > self._resolution / 10 * reach
-            if moved.any():
-                signs[moved] = self.cone.signs(forms[moved])
+        trials = np.random.default_rng(0).normal(size=(8, len(scale)))  # Not all will cancel.
+        reach = abs(predictor.to_user(trials / scale)).max(axis=0)
+        moves = np.linalg.norm(predictor.to_user(self.span), axis=0)
+        return np.asarray(moves > self._resolution / 10 * reach)
+
+    def _directions(self) -> Directions:
+        """Those of the cone, the moves of pure levels, and the coefficients of idle ones."""
+        problem, local, size = self.problem, self.problem.predictor.local, len(self.problem.scale)
+        units = sparse.eye_array(size, format="csr")
+        echelon = self._echelon.basis / problem.scale[self._echelon.pivots, None]
+        bases = [sparse_directions(echelon, problem)]
+        inside = [(self._direction * problem.scale)[self._echelon.pivots]]
         if self.pure is not None:
-            needed = self.pure
-            needed = needed if self.cone is None else needed & _left_closed(self.cone)
-            free = predictor.to_user(self._along_levels(self.pure * noise(len(self.pure))[:, None]))
-            forced = np.sign(predictor.to_user(self._along_levels(needed)))
-            signs[free != 0] = np.where(forced != 0, forced, np.nan)[free != 0]
-        if self.idle is not None:
-            signs[np.isin(predictor.positions, predictor.local[self.idle])] = np.nan
-        return np.where(signs == 0, 0, signs * np.inf)
+            needed = self.pure if self.cone is None else self.pure & _left_closed(self.cone)
+            for move, is_pure, is_needed in zip(problem.family.moves, self.pure, needed):
+                bases.append(sum(by * units[at] for by, at in zip(move, local[is_pure].T)))
+                inside.append(self._pure_amount * is_needed[is_pure])
+        is_pure = np.arange(sum(map(len, inside))) >= len(self.span)
+        if self.idle is None:
+            return Directions(sparse.vstack(bases, "csr"), np.concatenate(inside), is_pure)
+        idle = local[self.idle].ravel()
+        is_idle = self._along_levels(np.outer(np.eye(len(problem.family.moves))[0], self.idle))
+        predictor = problem.predictor
+
+        def outside_idle_levels(block: Block) -> Array:
+            return np.asarray(~np.atleast_2d(predictor.eta(block, is_idle)).any(axis=0))
+
+        return Directions(
+            sparse.vstack([*bases, units[idle]], "csr"),
+            np.concatenate([*inside, np.zeros(len(idle))]),
+            np.append(is_pure, np.zeros(len(idle), bool)),
+            outside_idle_levels,
+        )
 
 
 def _left_closed(cone: Cone) -> Array:

@@ -28,6 +28,9 @@ MERGED_CELLS = 256
 ELIMINATED_COLUMNS = 64
 #: A table of two factors with more cells is mostly empty within one block, and is kept sparse.
 SPARSE_CELLS = 1 << 20
+#: With more other columns, and under this share of them filled in each level, the elimination
+#: uses a sparse product, which is about a thousand times slower for each number than BLAS.
+SPARSE_BORDER_COLUMNS, SPARSE_BORDER_SHARE = 400, 0.02
 #: Rows from which it pays to look whether the frame's columns can be used where they lie.
 IN_PLACE_ROWS = 2_000
 
@@ -52,6 +55,11 @@ PILOT_SHARE = 1 / 8
 PILOT_CELLS, PILOT_ROWS = 6_000_000, 400_000
 #: With fewer cells in the model matrix, curvature adds little to a pass, and every pass has it.
 CHEAP_CURVATURE_CELLS = 20_000
+
+# Separation
+
+#: Directions from which the cone is searched with sparse matrices. Dense columns raise it.
+SPARSE_DIRECTIONS = 50
 
 # Groups
 

@@ -12,11 +12,13 @@ from itertools import count
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_close, stat
+from helpers import assert_close, quietly, stat
 from scipy.optimize import linprog, minimize
 from scipy.special import xlogy
 
 from pdlogit import SeparationWarning
+from pdlogit.optimize import cone, signs
+from pdlogit.runtime import thresholds
 
 # A model gives its margins, a start, and its deviance as a function of exp(-margins).
 
@@ -136,3 +138,69 @@ def test_fit_is_the_limit(family, seed):
     assert fit.tidy().std_error.isna().tolist() == diverges.tolist()
     assert_close(stat(fit, "deviance"), deviance)
     assert_close(fit.predict(frame), fit.predict())
+
+
+def draw_factors(family, seed, levels, slopes):
+    """Few rows in each level, so that some are pure and others hang on them."""
+    for attempt in count():
+        rng = np.random.default_rng([seed, attempt])
+        n = int(levels * rng.uniform(2.5, 5))
+        g, h, a = rng.integers(levels, size=n), rng.integers(4, size=n), rng.integers(-3, 4, n)
+        by_g, by_h = np.eye(levels)[g], np.eye(4)[h]
+        other = by_g * (a := a + rng.normal(size=n) / 4)[:, None] if slopes else by_h[:, 1:]
+        x = np.column_stack([np.ones(n), *([] if slopes else [a]), by_g[:, 1:], other])
+        eta = x @ rng.normal(size=x.shape[1]) * rng.choice([0.3, 1, 3])
+        if family == "poisson":
+            y = rng.poisson(np.exp(np.minimum(eta - 1, 1.5)))
+        else:
+            y = np.digitize(eta + rng.logistic(size=n), [0] if family == "binomial" else [-1, 1])
+        if len(set(y)) > 1 + (family != "binomial") and np.linalg.matrix_rank(x) == x.shape[1]:
+            response = pd.Categorical(y) if family in ("multinomial", "ordinal") else y
+            return pd.DataFrame({"y": response, "a": a, "g": g, "h": h}), x, y
+
+
+def signs_of_limit(margins):
+    """0 for a finite coefficient, and else as it is reported."""
+    axes = np.eye(margins.shape[1])
+    up, down = (np.array([can_grow(margins, side * axis) for axis in axes]) for side in (1, -1))
+    return np.select([up & down, up, down], [np.nan, np.inf, -np.inf], 0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("right", ["a + C(g) + C(h)", "C(g) + C(g):a"])
+@pytest.mark.parametrize("family", MODELS)
+def test_signs_beside_an_eliminated_factor(family, right, seed, monkeypatch):
+    frame, x, y = draw_factors(family, seed, 7, slopes=":" in right)
+    expected = signs_of_limit(MODELS[family](x, y)[0])
+    with quietly():
+        plain = frame.glm.fit(f"y ~ {right}", family)
+        monkeypatch.setattr(thresholds, "ELIMINATED_COLUMNS", 4)
+        fits = [plain, frame.glm.fit(f"y ~ {right}", family)]
+        monkeypatch.setattr(thresholds, "SPARSE_DIRECTIONS", 0)
+        fits.append(frame.glm.fit(f"y ~ {right}", family))
+    for fit in fits:
+        estimates = fit.tidy().estimate
+        assert_close(estimates.mask(np.isfinite(estimates), 0), expected)
+        assert_close(fit.predict(), plain.predict())
+
+
+def test_sparse_search_finds_the_same_widest_margin(monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": rng.integers(6, size=200), "a": rng.normal(size=200)})
+    frame["y"] = frame.a > frame.g / 5 - 0.5
+    new = frame.assign(a=frame.g / 5 - 0.5 + frame.a / 10)
+    with quietly():
+        dense = frame.glm.logit("y ~ C(g) * a").predict(new)
+        monkeypatch.setattr(thresholds, "SPARSE_DIRECTIONS", 0)
+        monkeypatch.delattr(cone.DenseCone, "_restart")
+        assert_close(frame.glm.logit("y ~ C(g) * a").predict(new), dense)
+
+
+def test_a_sign_that_is_not_proved_within_the_limit_is_left_open(monkeypatch):
+    frame = pd.DataFrame({"x": [1, 2, 3, 7, 8, 20], "y": [0, 0, 0, 1, 1, 1]})
+    monkeypatch.setattr(signs, "MAX_WORK", 0)
+    monkeypatch.setattr(thresholds, "SPARSE_DIRECTIONS", 0)
+    with pytest.warns(SeparationWarning):
+        fit = frame.glm.logit("y ~ x")
+    assert fit.coef.isna().all()
+    assert_close(fit.predict(), frame.y)
