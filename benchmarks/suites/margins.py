@@ -29,7 +29,7 @@ CALLS = {
     "change": (
         lambda fit: fit.marginal_effects("x0", change={"x0": 2}),
         "avg_comparisons",
-        {"variables": {"x0": 2}},
+        {"variables": {"x0": lambda x: np.column_stack([x, x + 2])}},
     ),
 }
 

@@ -78,7 +78,7 @@ class Averages:
             partial(self.summation.averaging.variances, result, jacobian)
         )
         # Rows at their limits have no gradient, which is not the same as being known exactly.
-        is_at_limit = result.estimate.separated & (abs(jacobian).max(axis=1) == 0)
+        is_at_limit = ~jacobian.any(axis=1)
         return np.where(is_finite & ~is_at_limit, errors, np.nan)
 
     def outcome_keys(self) -> Table:

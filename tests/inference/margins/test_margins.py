@@ -67,6 +67,16 @@ def test_two_values_in_new_rows_do_not_make_a_factor(df):
     assert fit.marginal_effects(data=df[df.w < 3]).contrast.tolist() == ["dY/dX"]
 
 
+def test_a_file_without_that_record_refuses_only_slopes(df, tmp_path):
+    fit = df.glm.logit(FORMULA)
+    fit.save(tmp_path / "fit.json")
+    loaded = pdlogit.load(tmp_path / "fit.json")
+    del loaded._results.first.memory["two_valued"]
+    assert_same_table(loaded.margins("x", data=df), fit.margins("x"))
+    with pytest.raises(GlmError, match=mentions("'treated'", "change=")):
+        loaded.marginal_effects("treated", data=df)
+
+
 def test_dates_stay_dates(df):
     start = pd.Timestamp("2024-03-01", tz="Europe/Paris")
     fit = df.assign(day=start + pd.to_timedelta(df.w, "D")).glm.logit("y ~ day")
