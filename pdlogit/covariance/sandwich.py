@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from pdlogit.arrays import Array
 from pdlogit.covariance import support
 from pdlogit.covariance.kind import CovarianceKind
 from pdlogit.covariance.scores import Meat, Scores
@@ -21,14 +20,11 @@ from pdlogit.matrix.data import Data
 from pdlogit.messages import counted, listed, shown
 from pdlogit.model.model import Model
 from pdlogit.model.prepare import ModelFrame
-from pdlogit.results.estimate import Estimate
 from pdlogit.results.uncertainty import Uncertainty
 
 MAX_TWO_WAY = 6_000  # Coefficients. Setting negative eigenvalues to zero needs the whole matrix.
 _FEW_CLUSTERS = 10  # Below this, 95% intervals cover far less, even with t.
 _FEW_SPARE_ROWS = 10
-#: Whitened meat is near the dispersion in every direction. Only below this share can one be empty.
-_SINGULAR = 1e-9
 
 
 def sandwich(inverse: Covariance, meat: Meat) -> Covariance:
@@ -44,11 +40,7 @@ def sandwich(inverse: Covariance, meat: Meat) -> Covariance:
 def unsupported(
     scores: Scores, meat: Meat, dispersion: float, marked: Callable[[], Data]
 ) -> Covariance | None:
-    """The search takes a pass, which meat that has every direction rules out."""
-    if not np.isfinite(meat.whitened).all():
-        return None
-    least = np.linalg.eigvalsh(meat.whitened).min(initial=np.inf)
-    if scores.inverse.local is None and least > _SINGULAR * max(meat.whitened.trace(), dispersion):
+    if not np.isfinite(meat.whitened).all() or scores.is_supported(meat, dispersion):
         return None
     return scores.unsupported(marked())
 
@@ -114,7 +106,7 @@ class Clustered(CovarianceKind):
             pairs, meat = Units(model, frame, self.names).meat(scores)
             both = sandwich(scores.inverse, meat).scaled(pairs / (pairs - 1))
             matrix = covariance.matrix() + ways[1].covariance.matrix() - both.matrix()
-            covariance = Covariance(np.eye(len(matrix)), _positive_part(scores.estimate, matrix))
+            covariance = Covariance(np.eye(len(matrix)), scores.positive_part(matrix))
         found = [way.unsupported for way in ways if way.unsupported is not None]
         return replace(
             plain,
@@ -141,17 +133,3 @@ def _one_way(units: Units, scores: Scores, dispersion: float) -> _Way:
         )
     covariance = sandwich(scores.inverse, meat).scaled(count / (count - 1))
     return _Way(count, covariance, unsupported(scores, meat, dispersion, units.marked))
-
-
-def _positive_part(estimate: Estimate, matrix: Array) -> Array:
-    """Negative eigenvalues become zero. They depend on the basis, and R's is the reported one."""
-    scale = np.sqrt(abs(matrix.diagonal())) + 1e-150
-    if np.linalg.eigvalsh(matrix / scale / scale[:, None]).min(initial=0) >= -1e-10:
-        return matrix
-    finite = np.isfinite(estimate.reported)
-    reported = estimate.reported_covariance(Covariance(np.eye(len(matrix)), matrix)).matrix()
-    values, vectors = np.linalg.eigh(reported[np.ix_(finite, finite)])
-    lift = np.zeros((int((values < 0).sum()), len(finite)))
-    lift[:, finite] = (vectors[:, values < 0] * np.sqrt(-values[values < 0])).T
-    lift = estimate.predictor.from_user(lift)
-    return np.asarray(matrix + lift.T @ lift)

@@ -25,6 +25,9 @@ from pdlogit.optimize.problem import Problem
 from pdlogit.results.estimate import FITS_ITSELF, Estimate
 from pdlogit.runtime.parts import add
 
+#: Whitened meat is near the dispersion in every direction. Only below this share can one be empty.
+_SINGULAR = 1e-9
+
 
 @dataclass(frozen=True)
 class Meat:
@@ -72,6 +75,27 @@ class Scores(ABC):
     @abstractmethod
     def unsupported(self, marked: Data) -> Covariance | None:
         """The part of `inverse` that rests on one unit. `support` explains the marks."""
+
+    def is_supported(self, meat: Meat, dispersion: float) -> bool:
+        """Whether the meat has every direction, which spares `unsupported` its pass."""
+        least = np.linalg.eigvalsh(meat.whitened).min(initial=np.inf)
+        size = max(meat.whitened.trace(), dispersion)
+        return bool(self.inverse.local is None and least > _SINGULAR * size)
+
+    def positive_part(self, matrix: Array) -> Array:
+        """Negative eigenvalues become zero. They depend on the basis, and R's is the reported one."""
+        scale = np.sqrt(abs(matrix.diagonal())) + 1e-150
+        if np.linalg.eigvalsh(matrix / scale / scale[:, None]).min(initial=0) >= -1e-10:
+            return matrix
+        finite = np.isfinite(self.estimate.reported)
+        reported = self.estimate.reported_covariance(
+            Covariance(np.eye(len(matrix)), matrix)
+        ).matrix()
+        values, vectors = np.linalg.eigh(reported[np.ix_(finite, finite)])
+        lift = np.zeros((int((values < 0).sum()), len(finite)))
+        lift[:, finite] = (vectors[:, values < 0] * np.sqrt(-values[values < 0])).T
+        lift = self.estimate.predictor.from_user(lift)
+        return np.asarray(matrix + lift.T @ lift)
 
 
 def unleveraged(score: Array, leverage: Array, power: float) -> Array:
@@ -167,9 +191,8 @@ class WhitenedScores(Scores):
         def sums(block: Block) -> Array:
             found, group = self.of_block(block), block.rows.columns[-1].astype(np.intp, copy=False)
             score = found.score if block.rows.count is None else found.score * block.rows.count
-            return np.array([np.bincount(group, x * score, count) for x in found.x]).reshape(
-                -1, count
-            )
+            sums = [np.bincount(group, x * score, count) for x in found.x]
+            return np.reshape(sums, (len(found.x), count))
 
         design, width = self.estimate.predictor.design, self.inverse.factor.shape[1]
         return Totals(reduce(add, each_block(rows.with_columns([groups]), design, sums, width)).T)
@@ -178,9 +201,7 @@ class WhitenedScores(Scores):
         def sums(block: Block) -> list[Array]:
             rows = self.of_block(block)
             weight = rows.information * (1 if block.rows.count is None else block.rows.count)
-            return [
-                np.dot(rows.x * (weight * power), rows.x.T) for power in support.powers(block)[1:]
-            ]
+            return [np.dot(rows.x * (weight * power), rows.x.T) for power in support.powers(block)]
 
         factor = self.inverse.factor
         within = support.within_one_unit(

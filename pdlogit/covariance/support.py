@@ -49,17 +49,19 @@ def powers(block: Block) -> list[Any]:
     return [1.0, *block.rows.columns[-2:]]
 
 
-def within_one_unit(first: Array, second: Array) -> Array:
-    """Such directions as columns, in coordinates where the zeroth moment is the identity."""
-    means, vectors = np.linalg.eigh(first)
+def within_one_unit(zeroth: Array, first: Array, second: Array) -> Array:
+    """Such directions as columns, each of unit length under the zeroth moment."""
+    sizes, axes = np.linalg.eigh(zeroth)
+    axes = axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])
+    means, vectors = np.linalg.eigh(axes.T @ first @ axes)
+    vectors = axes @ vectors
     variances = (vectors * (second @ vectors)).sum(axis=0) - means**2
     return np.asarray(vectors[:, variances < _NO_VARIANCE])
 
 
 def of_arrows(moments: Moments, pinned: Array, inverse: Covariance) -> Covariance | None:
     """The inverse information within the span of all such directions."""
-    zeroth, first, second = moments
-    spaces, local = [inverse.factor], None
+    zeroth, spaces, local = moments.zeroth, [inverse.factor], None
     if zeroth.blocks is not None:
         size, mean, square = (arrow.blocks.trace(axis1=1, axis2=2) for arrow in moments)
         is_nested = square / size - (mean / size) ** 2 < _NO_VARIANCE
@@ -70,7 +72,7 @@ def of_arrows(moments: Moments, pinned: Array, inverse: Covariance) -> Covarianc
         nested = Covariance.inverse_of(Cholesky(zeroth, pinned))
         spaces, local = [*spaces, nested.factor], nested.local if is_nested.any() else None
     found = np.hstack(
-        [f @ within_one_unit(f.T @ first.matvec(f), f.T @ second.matvec(f)) for f in spaces]
+        [f @ within_one_unit(*(f.T @ moment.matvec(f) for moment in moments)) for f in spaces]
     )
     if not found.size and local is None:
         return None

@@ -82,3 +82,10 @@ def test_few_clusters_and_few_spare_rows_are_told(df):
         assert lost(df.glm.logit("y ~ poly(x, 4) + z + g", cluster="wave")) == []
     with pytest.warns(InferenceWarning, match="only 5 degrees"):
         df.head(8).glm.fit("cost ~ x + z", "gaussian", cov="HC1")
+
+
+@pytest.mark.parametrize("size", range(40, 200, 20))
+def test_a_predictor_that_is_the_cluster(df, size):
+    with quietly():
+        fit = df.head(size).glm.logit("y ~ g", cluster="g")
+    assert fit.predict_interval().std_error.isna().all()
