@@ -24,13 +24,15 @@ ROOT = Path(__file__).resolve().parents[1]
 PACKAGE = Path(pdlogit.__file__).parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```\w*\n(.*?)^```\n(?:\n!\[[^]]*\]\((\S+)\))?", re.MULTILINE | re.DOTALL)
-EXTRAS = {"matplotlib": r"\.plot\b", "dask": r"(import|from) dask"}
+EXTRAS = {"matplotlib": r"\.plot\b", "dask": r"(import|from) dask", "sklearn": "sklearn"}
 
 
 def docstrings():
     for path in sorted(PACKAGE.rglob("*.py")):
         if re.search(r"^\s*>>> ", path.read_text(encoding="utf-8"), re.MULTILINE):
             name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+            if name == "pdlogit.sklearn" and not find_spec("sklearn"):
+                continue
             module = import_module(name.removesuffix(".__init__"))
             yield from (test for test in doctest.DocTestFinder().find(module) if test.examples)
 

@@ -83,7 +83,7 @@ class Scores(ABC):
         return bool(self.inverse.local is None and least > _SINGULAR * size)
 
     def positive_part(self, matrix: Array) -> Array:
-        """Negative eigenvalues become zero. They depend on the basis, and R's is the reported one."""
+        """Negative eigenvalues become zero. They depend on basis, and R's is the reported one."""
         scale = np.sqrt(abs(matrix.diagonal())) + 1e-150
         if np.linalg.eigvalsh(matrix / scale / scale[:, None]).min(initial=0) >= -1e-10:
             return matrix
