@@ -15,14 +15,36 @@ from pdlogit.matrix.data import Data
 from pdlogit.matrix.dense import Dense
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.layout import Layout
+from pdlogit.matrix.rows import Rows
 from pdlogit.model.model import Model
 
 #: In a pass for several fits, looking up one code costs as much as so many dense columns.
 COLUMNS_PER_CODE = 30
+#: Up to so many columns, LAPACK factorises all of X'WX sooner than a factor is eliminated.
+ELIMINATED_FROM = 250
+
+
+class Skipping(Dense):
+    """Leaves out the columns whose coefficients are all zero, as most of a wide lasso's are."""
+
+    def matvec(self, coef: Array) -> Array:
+        used = np.flatnonzero(coef.reshape(-1, coef.shape[-1]).any(axis=0))
+        if 3 * len(used) > coef.shape[-1]:  # Copying a column costs more than its product.
+            return super().matvec(coef)
+        return np.asarray(coef[..., used] @ self.matrix[used])
+
+
+def block_for_fits(design: Design, rows: Rows) -> Block:
+    block = Block(design, rows)
+    if len(design.dense_columns):
+        block.dense = Skipping(block.dense.matrix)
+    return block
 
 
 def layout_for_fits(model: Model) -> Layout:
-    coded = Layout(model.variables, model.terms, coded=True)
+    size = sum(term.size(model.variables) for term in model.terms)
+    eliminate = None if size > ELIMINATED_FROM else ()
+    coded = Layout(model.variables, model.terms, coded=True, eliminate=eliminate)
     if not 0 < coded.size - len(coded.dense_columns) <= COLUMNS_PER_CODE * len(coded.coded):
         return coded
     return Layout(model.variables, model.terms, coded=False)

@@ -18,12 +18,13 @@ from pdlogit.estimators.penalised.training import Training
 
 HESSIAN_CELLS = 13_000_000  # In the Hessians of all the fits together: 104 MB.
 #: Rows for each coefficient from which the fits differ so little that one set of weights serves.
-SHARED_ROWS = 50
+SHARED_ROWS = 30
 _FLOPS = 30  # In a nanosecond, in a large product of matrices.
 _REUSE = 8  # Newton steps that a whole X'WX lasts for.
 #: Passes that conjugate gradients take for a step, on the high side, as collinearity slows them.
 _RIDGE_PRODUCTS, _LASSO_PRODUCTS = 20, 100
 _READING = 1e7  # What a pass costs besides, if it reads partitions.
+_OVERHEAD = 5e4  # Of gathering a working set and its matrix, however small.
 _NEAR = 0.9  # A gradient of this share of the penalty puts a column in the working set.
 _NEWCOMERS = 32  # The working set grows by no more than doubling, and so many.
 _GRAIN = 8  # Its size is a multiple of this, so that few designs are made.
@@ -33,6 +34,10 @@ class Costs(NamedTuple):
     whole: float
     on_columns: float
     products: float
+
+
+def _may_share(training: Training) -> bool:
+    return training.data.size > SHARED_ROWS * len(training.penalised)
 
 
 def _costs(training: Training, fits: int, is_sparse: bool, working: int) -> Costs:
@@ -49,8 +54,9 @@ def _costs(training: Training, fits: int, is_sparse: bool, working: int) -> Cost
     def solving(core: int, eliminated: int) -> float:
         return (core + eliminated) * core * (core / _FLOPS + 5)
 
-    whole = gram(dense, pieces) / _REUSE + solving(rest if levels else min(rest, active), levels)
-    on_columns = gram(working, 0) + solving(active, 0) + reading
+    reuse = _REUSE * (fits if _may_share(training) else 1)
+    whole = gram(dense, pieces) / reuse + solving(rest if levels else min(rest, active), levels)
+    on_columns = gram(working, 2) + solving(active, 0) + reading + _OVERHEAD * pairs
     product = outputs * (rows * (dense + COLUMNS_PER_CODE * (pieces + 1)) / 7 + 30 * design.size)
     return Costs(
         whole if fits * rest * (rest + levels) <= HESSIAN_CELLS else np.inf,
@@ -93,7 +99,7 @@ def factorisable(
     if costs.on_columns < costs.whole:
         columns = np.argpartition(urgency, -working, axis=1)[:, -working:]
         return curvature.on_columns(training, fits, coef, np.sort(columns, axis=1))
-    if may_share and len(fits) > 1 and training.data.size > SHARED_ROWS * coef.shape[1]:
+    if may_share and len(fits) > 1 and _may_share(training):
         return curvature.shared(training, coef[0])
     return curvature.whole(training, fits, coef)
 

@@ -16,7 +16,7 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.estimators.penalised.blocks import FoldBlock
-from pdlogit.estimators.penalised.columns import squared
+from pdlogit.estimators.penalised.columns import block_for_fits, squared
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.design import Design
@@ -83,7 +83,7 @@ def blocks_of(design: Design, data: Data, folds: int, width: int) -> Blocks[Fold
     )
     cells = data.size * (dense + len(pieces) + 2)  # With the places of the rows held out.
     rows = Blocks(data.parts.map(partial(_cut, step)))
-    return rows.map(lambda part: FoldBlock(Block(design, part), folds), cells)
+    return rows.map(lambda part: FoldBlock(block_for_fits(design, part), folds), cells)
 
 
 @dataclass(eq=False, slots=True)

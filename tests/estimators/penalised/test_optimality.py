@@ -180,6 +180,7 @@ def test_each_form_of_the_hessian_gives_the_same_fit(monkeypatch, family, levels
     )
     monkeypatch.setattr(cost, "SHARED_ROWS", 0 if form == "shared" else np.inf)
     monkeypatch.setattr(columns, "COLUMNS_PER_CODE", 0)
+    monkeypatch.setattr(columns, "ELIMINATED_FROM", 0)
     fit = frame.glm.fit(FORMULA, family, **options)
     assert calls
     assert violation(fit, frame, 1, "w") < 1e-7
