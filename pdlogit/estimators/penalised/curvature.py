@@ -42,6 +42,10 @@ class Hessians(ABC):
     def solve(self, fits: Array, active: Array, ridge: Array, right: Array, slack: float) -> Array:
         """(H + diag(ridge)) x = right, in the active coefficients. Its error may be `slack`."""
 
+    def renew(self, training: Training, fits: Array, coef: Array) -> bool:
+        """Take those of some fits afresh, if the others can stay. Returns whether it could."""
+        return False
+
     def inverse_diagonal(self, active: Array, ridge: Array) -> Array:
         """Of that matrix, for the fit to all the rows. NaN if it is not at hand."""
         return np.full(len(active), np.nan)
@@ -53,8 +57,18 @@ class Matrices(Hessians):
         for matrix in matrices.values():
             matrix.flat[:: len(matrix) + 1] *= 1 + _DAMPING
 
+    @classmethod
+    def of(cls, training: Training, arrows: dict[int, Arrow]) -> Matrices:
+        scale = _scale(training)
+        return cls({fit: _square(arrow, scale[fit]) for fit, arrow in arrows.items()})
+
     def times(self, fits: Array, vectors: Array) -> Array:
         return np.array([self.matrices[fit].dot(v) for fit, v in zip(fits.tolist(), vectors)])
+
+    def renew(self, training: Training, fits: Array, coef: Array) -> bool:
+        if self.working_set is None:
+            self.matrices |= Matrices.of(training, _own_arrows(training, fits, coef)).matrices
+        return self.working_set is None
 
     def _part(self, fit: int, chosen: Array, ridge: Array) -> Array:
         """In Fortran's order, which LAPACK can overwrite."""
@@ -93,6 +107,10 @@ class Arrows(Hessians):
         pairs = zip(fits.tolist(), vectors * self.scale[fits])
         products = [self.arrows[fit].matvec(vector[:, None])[:, 0] for fit, vector in pairs]
         return np.asarray(products * self.scale[fits])
+
+    def renew(self, training: Training, fits: Array, coef: Array) -> bool:
+        self.arrows |= _own_arrows(training, fits, coef)
+        return True
 
     def _factorised(self, fit: int, active: Array, ridge: Array) -> Cholesky:
         arrow = self.arrows[fit]
@@ -178,22 +196,24 @@ def _square(arrow: Arrow, scale: Array) -> Array:
     return np.asarray(core * scale * scale[:, None])
 
 
-def _assembled(training: Training, fits: Array, grams: list[Any]) -> Hessians:
-    predictor, scale = training.likelihood.predictor, _scale(training)
-    arrows = zip(fits.tolist(), map(predictor.assemble, grams))
-    if len(predictor.design.local):
-        return Arrows(dict(arrows), training)
-    return Matrices({fit: _square(arrow, scale[fit]) for fit, arrow in arrows})
+def _held(training: Training, arrows: dict[int, Arrow]) -> Hessians:
+    has_large_factor = len(training.likelihood.predictor.design.local)
+    return Arrows(arrows, training) if has_large_factor else Matrices.of(training, arrows)
 
 
-def whole(training: Training, fits: Array, coef: Array) -> Hessians:
+def _own_arrows(training: Training, fits: Array, coef: Array) -> dict[int, Arrow]:
     likelihood, raw = training.likelihood, coef * training.units[fits]
 
     def grams(rows: FoldBlock) -> list[Any]:
         weights = np.moveaxis(rows.weights(likelihood, fits, raw), -2, 0)
         return [likelihood.predictor.gram(rows.block, weight) for weight in weights]
 
-    return _assembled(training, fits, training.blocks.total(grams))
+    arrows = map(likelihood.predictor.assemble, training.blocks.total(grams))
+    return dict(zip(fits.tolist(), arrows))
+
+
+def whole(training: Training, fits: Array, coef: Array) -> Hessians:
+    return _held(training, _own_arrows(training, fits, coef))
 
 
 def shared(training: Training, coef: Array) -> Hessians:
@@ -214,7 +234,7 @@ def shared(training: Training, coef: Array) -> Hessians:
     before = [None, *accumulate(grams, add)]
     after = [*accumulate(grams[:0:-1], add)][::-1]
     others = map(add, before, [*after, None])
-    return _assembled(training, training.fits, [before[-1], *others])
+    return _held(training, dict(enumerate(map(predictor.assemble, [before[-1], *others]))))
 
 
 def on_columns(training: Training, fits: Array, coef: Array, columns: Array) -> Hessians:

@@ -191,7 +191,9 @@ def _effective_df(descent: Descent, strength: float) -> float:
     """tr H (H + l2)^-1 over the active coefficients. For a lasso, the rank of their columns."""
     training, points = descent.training, descent.points
     penalty = descent.penalty(strength)
-    active = descent.movable[0] & ((points.coef[0] != 0) | ~training.penalised | (not penalty.l1))
+    active = (training.units[0] != 0) & (
+        (points.coef[0] != 0) | ~training.penalised | (not penalty.l1)
+    )
     ridge = np.maximum(penalty.l2[0], _DF_RIDGE * descent.sizes.curvature * training.penalised)
     at = training.fits, points.coef, points.gradient
     if (hessians := factorisable(training, penalty, *at, most=_DF_COST)) is None:
@@ -221,7 +223,7 @@ def _estimate(descent: Descent, start: Unpenalised, path: Path, chosen: int) -> 
         coef,
         reported,
         float(2 * max(points.loss[0], 0) * weight),
-        [(deviance * weight, share) for deviance, share in descent.history],
+        [(deviance * weight, share) for deviance, share in descent.newton.history],
         start.estimate.separated,
         strength=strength,
         path=path,

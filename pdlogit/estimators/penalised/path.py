@@ -16,7 +16,10 @@ STRENGTHS = 100
 TALL_RANGE, WIDE_RANGE = 1e-4, 1e-2  # The last strength over the first, as in glmnet.
 LEAST_L1_RATIO = 1e-3  # No ridge zeroes anything, so glmnet starts as this elastic net would.
 _PAST_MINIMUM = 8  # Strengths in a row that are all worse, before a rise is believed.
-_STRIDE = 0.5  # Of the strengths that lead a lasso down to a given one.
+#: A ridge's deviances are smooth in the log of its strength. They are computed at every third,
+#: and the rest follow from the nearest six, more closely than the fits converge.
+RIDGE_STRIDE, _NODES = 3, 6
+_RATIO = 0.5  # Of the strengths that lead a lasso down to a given one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +66,8 @@ def descend_to(descent: Descent, strength: float) -> None:
     """From the unpenalised terms alone. By strides, the signs of a lasso change a few at a time."""
     if descent.l1_ratio:
         first = _steepest(descent) / descent.l1_ratio
-        count = min(int(np.log(strength / first) / np.log(_STRIDE)), 20)
-        for _ in descent.follow(first * _STRIDE ** np.arange(1, count + 1)):
+        count = min(int(np.log(strength / first) / np.log(_RATIO)), 20)
+        for _ in descent.follow(first * _RATIO ** np.arange(1, count + 1)):
             pass
     descent.settle(strength)
 
@@ -75,28 +78,49 @@ class Validated(NamedTuple):
 
 
 def cross_validate(descent: Descent, strengths: Array) -> Validated:
-    training = descent.training
+    training, stride = descent.training, 1 if descent.l1_ratio else RIDGE_STRIDE
     shares = 1 - training.weight[1:] / training.weight[0]  # Of each fold.
     counts, deviances, by_fold, means = [], [], [], []
     best, coef = 0, descent.points.coef[0]
-    for place, points in enumerate(descent.follow(strengths)):
+    for place, points in enumerate(descent.follow(strengths[::stride])):
         counts.append(np.count_nonzero(points.coef[0, training.penalised]))
         deviances.append(2 * points.loss[0])
-        held_out = 2 * points.held_out_loss[1:] / (shares * training.weight[0])
-        by_fold.append(np.where(np.isnan(held_out), np.inf, held_out))  # A mean out of its range.
-        means.append(by_fold[-1] @ shares)
+        by_fold.append(2 * points.held_out_loss[1:] / (shares * training.weight[0]))
+        means.append(float(_or_infinite(by_fold[-1] @ shares)))
         if means[-1] < means[best] or not place:
             best, coef = place, points.coef[0]
-        elif place - best >= _PAST_MINIMUM and means[-1] > means[-2]:
+        elif (place - best) * stride >= _PAST_MINIMUM and means[-1] > means[-2]:
             rise = means[-1] - means[best]
             is_clear = rise > _std_error(by_fold[-1] - by_fold[best], shares)
             if is_clear and rise > _left_to_gain(descent, points):
                 break
-    errors = _std_error(np.array(by_fold), shares)
-    tried = strengths[: len(means)]
-    return Validated(
-        Path(tried, np.array(counts), np.array(deviances), np.array(means), errors), coef
+    held_out = _interpolated(np.array(by_fold), stride)
+    path = Path(
+        strengths[: len(held_out)],
+        np.repeat(counts, stride)[: len(held_out)],
+        _interpolated(np.array(deviances), stride),
+        _or_infinite(held_out @ shares),
+        _std_error(held_out, shares),
     )
+    return Validated(path, coef)
+
+
+def _or_infinite(deviance: Array) -> Array:
+    """A held-out row may get a mean that is out of its range."""
+    return np.where(np.isfinite(deviance), deviance, np.inf)
+
+
+def _interpolated(values: Array, stride: int) -> Array:
+    """At `stride` times as many places along the first axis, by Lagrange's local polynomials."""
+    if stride == 1:
+        return values
+    places, nodes = np.arange((len(values) - 1) * stride + 1) / stride, min(_NODES, len(values))
+    first = np.clip(places.astype(int) + 1 - nodes // 2, 0, len(values) - nodes)
+    steps = np.arange(nodes)
+    weights = np.vander(places - first, nodes) @ np.linalg.inv(np.vander(steps))
+    between = np.einsum("pn,pn...->p...", weights, values[first[:, None] + steps])
+    between[::stride] = values
+    return np.asarray(between)
 
 
 def _std_error(by_fold: Array, shares: Array) -> Array:
@@ -112,11 +136,13 @@ def _left_to_gain(descent: Descent, points: Points) -> float:
     late, and this keeps the path going until they have. Where the columns could fit any response,
     the bound says nothing, and 0 is returned.
     """
-    training, hessians = descent.training, descent.hessians
+    training, hessians = descent.training, descent.newton.hessians
     if 2 * points.coef.shape[1] > training.data.size:
         return 0.0
     fits, gradient = training.fits[:1], points.gradient[:1]
     if hessians is None or hessians.working_set is not None:
         hessians = hessians_at(training, descent.penalty(0), fits, points.coef[:1], gradient)
     ridge = np.full(gradient.shape, 1e-8 * descent.sizes.curvature)
-    return float(np.vdot(gradient, hessians.solve(fits, descent.movable[:1], ridge, gradient, 0)))
+    return float(
+        np.vdot(gradient, hessians.solve(fits, training.units[:1] != 0, ridge, gradient, 0))
+    )

@@ -17,7 +17,6 @@ from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.estimators.penalised.blocks import FoldBlock
 from pdlogit.estimators.penalised.columns import block_for_fits, squared
-from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.rows import Rows
