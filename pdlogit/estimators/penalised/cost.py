@@ -17,8 +17,8 @@ from pdlogit.estimators.penalised.penalty import Penalty
 from pdlogit.estimators.penalised.training import Training
 
 HESSIAN_CELLS = 13_000_000  # In the Hessians of all the fits together: 104 MB.
-#: Rows for each coefficient from which the fits differ so little that one set of weights serves.
-SHARED_ROWS = 30
+#: Rows for each column from which the fits differ so little that one set of weights serves.
+SHARED_ROWS = 15
 _FLOPS = 30  # In a nanosecond, in a large product of matrices.
 _REUSE = 8  # Newton steps that a whole X'WX lasts for.
 #: Passes that conjugate gradients take for a step, on the high side, as collinearity slows them.
@@ -37,7 +37,7 @@ class Costs(NamedTuple):
 
 
 def _may_share(training: Training) -> bool:
-    return training.data.size > SHARED_ROWS * len(training.penalised)
+    return training.data.size > SHARED_ROWS * training.likelihood.predictor.design.size
 
 
 def _costs(training: Training, fits: int, is_sparse: bool, working: int) -> Costs:

@@ -7,6 +7,7 @@ columns that are near to entering. Past that it is never formed, and conjugate g
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -26,6 +27,7 @@ from pdlogit.runtime.parts import add
 _DAMPING = 1e-11  # Of the diagonal. It outweighs the rounding in a singular matrix.
 _INEXACT = 1e-3  # What conjugate gradients leave of a residual. The next Newton step takes it up.
 _MAX_PRODUCTS = 500
+_SUMMED_CELLS = 1 << 21  # Of X'WX in one pass, which holds several copies of them.
 
 
 class Hessians(ABC):
@@ -202,14 +204,22 @@ def _held(training: Training, arrows: dict[int, Arrow]) -> Hessians:
 
 
 def _own_arrows(training: Training, fits: Array, coef: Array) -> dict[int, Arrow]:
-    likelihood, raw = training.likelihood, coef * training.units[fits]
+    likelihood, design = training.likelihood, training.likelihood.predictor.design
 
-    def grams(rows: FoldBlock) -> list[Any]:
-        weights = np.moveaxis(rows.weights(likelihood, fits, raw), -2, 0)
+    def grams(some: Array, raw: Array, rows: FoldBlock) -> list[Any]:
+        weights = np.moveaxis(rows.weights(likelihood, some, raw), -2, 0)
         return [likelihood.predictor.gram(rows.block, weight) for weight in weights]
 
-    arrows = map(likelihood.predictor.assemble, training.blocks.total(grams))
-    return dict(zip(fits.tolist(), arrows))
+    cells = design.size * len(design.rest) * likelihood.predictor.outputs**2
+    arrows: dict[int, Arrow] = {}
+    step = max(_SUMMED_CELLS // cells, 1)
+    for at in range(0, len(fits), step):
+        some = fits[at : at + step]
+        sums = training.blocks.total(
+            partial(grams, some, coef[at : at + step] * training.units[some])
+        )
+        arrows.update(zip(some.tolist(), map(likelihood.predictor.assemble, sums)))
+    return arrows
 
 
 def whole(training: Training, fits: Array, coef: Array) -> Hessians:

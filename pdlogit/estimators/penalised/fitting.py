@@ -29,7 +29,7 @@ from pdlogit.model.prepare import ModelFrame
 from pdlogit.optimize.problem import Problem
 from pdlogit.results.estimate import Estimate
 
-MAX_CELLS = 25_000_000  # Coefficients times fits.
+MAX_CELLS = 10_000_000  # Coefficients times fits. Each takes about 400 bytes.
 _THETA_PATHS = 3  # Paths that are tried, each at the theta that the last one led to.
 _THETA_STEPS = 200
 _DF_RIDGE = 1e-6  # Of a row's curvature. Under it, columns that others determine count for 0.

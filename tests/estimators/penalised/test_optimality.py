@@ -78,7 +78,7 @@ def scores(fit, family, link, y, eta, cuts):
         return np.eye(eta.shape[1])[y] - special.softmax(eta, axis=1), np.zeros((len(y), 0))
     if family == "ordinal":
         below = np.pad(MEANS[link](cuts - eta), ((0, 0), (1, 1)), constant_values=(0, 1))
-        seen = np.eye(len(cuts) + 1)[y] / np.diff(below)
+        seen = np.eye(len(cuts) + 1)[y] / np.diff(below)[np.arange(len(y)), y, None]
         of_cuts = SLOPES[link](cuts - eta) * -np.diff(seen)
         return -of_cuts.sum(axis=1, keepdims=True), of_cuts
     mu = MEANS[link](eta)
