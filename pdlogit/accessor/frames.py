@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -42,10 +42,13 @@ class FrameMethods(Accessor):
         return frame_of(verbs.missing(source_of(self._frame), columns))
 
     @brief
-    def as_factors(self, columns: Any = None, *, ref: Mapping[Any, Any] | None = None) -> Any:
+    def as_factors(
+        self, columns: Any = None, *, ref: Mapping[Any, Any] | Literal["commonest"] | None = None
+    ) -> Any:
         """The frame with `columns` as categories: by default all text that does not spell numbers.
 
         `ref` maps a column to the level that goes first, and so becomes a model's reference.
+        `ref="commonest"` puts each column's commonest level first, unless it is ordered.
 
         >>> cars = pd.DataFrame({"fuel": ["petrol", "diesel", "gas"]})
         >>> cars.glm.as_factors(ref={"fuel": "petrol"}).fuel.cat.categories.tolist()
@@ -70,11 +73,18 @@ class FrameMethods(Accessor):
 
     @brief
     def table(
-        self, rows: Any, columns: Any = None, *, weights: Any = None, margins: bool = False
+        self,
+        rows: Any,
+        columns: Any = None,
+        *,
+        weights: Any = None,
+        margins: bool = False,
+        dropna: bool = True,
     ) -> Any:
-        """Counts by the levels of one column, or of two. Rows with a gap in either are left out.
+        """Counts by the levels of `rows`, a column or a list of them, and of one more across.
 
-        `weights` names a column to add up in place of counting. `margins` adds totals.
+        `weights` names a column to add up in place of counting. `margins` adds totals. Rows with a
+        gap are left out, unless `dropna=False` counts gaps as a last level.
 
         >>> students.assign(keen=students.hours > 2).glm.table("keen", "passed", margins=True)
         passed   0   1  Sum
@@ -85,7 +95,9 @@ class FrameMethods(Accessor):
         """
         from pdlogit.frame import crosstab
 
-        return crosstab.table(source_of(self._frame), rows, columns, weights, margins, None)
+        return crosstab.table(
+            source_of(self._frame), rows, columns, weights=weights, margins=margins, dropna=dropna
+        )
 
     @brief
     def prop_table(
@@ -96,6 +108,7 @@ class FrameMethods(Accessor):
         within: str = "row",
         weights: Any = None,
         margins: bool = False,
+        dropna: bool = True,
     ) -> Any:
         """`table` as shares, which add to 1 `within` each "row", each "column" or "all".
 
@@ -109,4 +122,12 @@ class FrameMethods(Accessor):
 
         choice("within", within, crosstab.WITHIN)
         with np.errstate(all="ignore"):
-            return crosstab.table(source_of(self._frame), rows, columns, weights, margins, within)
+            return crosstab.table(
+                source_of(self._frame),
+                rows,
+                columns,
+                weights=weights,
+                margins=margins,
+                dropna=dropna,
+                within=within,
+            )

@@ -34,9 +34,11 @@ from pdlogit.formula.types import COMPARISONS, Types
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Factor, Values
 from pdlogit.frame.reading import as_factor, read
+from pdlogit.frame.tally import grouped
 from pdlogit.messages import shown, suggestion
 from pdlogit.runtime.parts import Parts
 
+_BUILT_IN = {*FUNCTIONS, *LEARNERS, *OPERATORS, GROUPS}
 #: What other packages call a function that formulas have.
 _KNOWN_AS = {
     **{"ln": "log", "ceil": "ceiling", "standardize": "scale", "std": "sd", "s": "ns", "cr": "ns"},
@@ -70,7 +72,7 @@ class Scope:
                 name = node.function
                 if context and callable(context.get(name)):
                     scope.functions[name] = context[name]
-                elif name not in FUNCTIONS and name not in LEARNERS and name not in OPERATORS:
+                elif name not in _BUILT_IN:
                     raise _no_function(name, columns)
         return scope
 
@@ -155,7 +157,7 @@ class Scope:
             apply, learned = LEARNERS[node.function].apply, self.learned[node]
             return learned if apply is None else apply(*self._data(node, columns), learned)
         if node.function == GROUPS:
-            return FUNCTIONS[GROUPS](*(self._labels(side, columns) for side in node.arguments))
+            return grouped([self._labels(side, columns) for side in node.arguments])
         arguments, keywords = self._arguments(node, columns)
         if node.function in AS_LABELS and node.arguments and isinstance(node.arguments[0], Name):
             arguments[0] = self._labels(node.arguments[0], columns)
@@ -195,7 +197,7 @@ def _one_column(value: Any) -> Any:
 def _no_function(name: str, columns: Collection[Any]) -> GlmError:
     from difflib import get_close_matches
 
-    known = [known for known in (*FUNCTIONS, *LEARNERS) if known != GROUPS]
+    known = [*FUNCTIONS, *LEARNERS]
     bare = name.rpartition(".")[2] if name.startswith(("np.", "pd.", "math.")) else name
     # A loose match would offer another function altogether, as sd for sin.
     near = [_KNOWN_AS[bare]] if bare in _KNOWN_AS else get_close_matches(bare[:50], known, 1, 0.78)

@@ -80,6 +80,9 @@ class Expression:
     tree: Node
     name: str = field(compare=False)
 
+    def __hash__(self) -> int:
+        return hash(self.tree)
+
     @classmethod
     def of_column(cls, column: Any) -> Expression:
         return cls(Name(column), str(column))

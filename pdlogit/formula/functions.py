@@ -12,11 +12,9 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.formula.contrasts import CONTRASTS, Coding, Treatment
-from pdlogit.formula.expression import GROUPS
 from pdlogit.formula.operators import numbers, whole
-from pdlogit.frame.factor import Factor, code_type, dictionary_order, is_missing
+from pdlogit.frame.factor import Factor, dictionary_order, is_missing
 from pdlogit.frame.reading import as_factor
-from pdlogit.frame.tally import combinations
 from pdlogit.messages import listed, shown
 
 
@@ -45,16 +43,6 @@ def _factor(x: Any, contrasts: Any = None, *, ref: Any = None, levels: Any = Non
         reference=factor.reference if ref is None else ref,
         contrast=factor.contrast if contrasts is None else contrasts,
     )
-
-
-def _groups(*values: Any) -> Factor:
-    """The combinations that occur. Those of several variables have tuples as their labels."""
-    factors = [_factor(value) for value in values]
-    if len(factors) == 1:
-        return factors[0]
-    codes, keys = combinations(factors, len(factors[0].codes))
-    labels = (map(key.levels.__getitem__, key.codes.tolist()) for key in keys)
-    return Factor(codes.astype(code_type(len(keys[0].codes))), tuple(zip(*labels)))
 
 
 def label_of(value: Any) -> Any:
@@ -157,7 +145,6 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "as.factor": _factor,
     "Treatment": Treatment,
     "relevel": lambda x, ref: _factor(x, ref=ref),
-    GROUPS: _groups,
     "offset": numbers,
     "cbind": _cbind,
     "is_na": _is_na,

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pdlogit.errors import GlmError
 from pdlogit.formula.expression import Call, Expression, Name, walk
-from pdlogit.frame.columns import Columns, check_names
+from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Factor, merged
 from pdlogit.frame.reading import as_factor, is_category
 from pdlogit.frame.source import Source
@@ -32,7 +32,7 @@ class Types:
 
     @classmethod
     def of(cls, expressions: Iterable[Expression], names: list[Any], source: Source) -> Types:
-        check_names(source.names, names)
+        source.preload(names)
         types = cls()
         for name in names:
             types.times[name], zone = source.time_type(name) or TIMELESS
@@ -63,7 +63,7 @@ class Types:
     def check(self, source: Source, names: Iterable[Any]) -> None:
         """Refuse numbers where the fit had dates, and the reverse: both would be scored."""
         available = source.names
-        check_names(available, names := [name for name in names if name in available])
+        source.preload(names := [name for name in names if name in available])
         for name in names:
             now, then = source.time_type(name), (self.times.get(name, "O"), name in self.zones)
             if now is None or (now.kind, now.zone is not None) == then:

@@ -12,10 +12,13 @@ from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.frame import reading
 from pdlogit.frame.factor import Factor, Values, is_missing
-from pdlogit.frame.times import TimeType, time_type_of_dtype, time_type_of_objects
+from pdlogit.frame.times import TIMELESS, TimeType, time_type_of_dtype, time_type_of_objects
 from pdlogit.messages import shown, suggestion
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.threads import parallel_map
+
+#: From so many columns, of up to so many rows, copying them all beats making a Series of each.
+_WIDE, _SHORT = 100, 2_000
 
 
 def check_names(available: Collection[Any], names: Iterable[Any]) -> None:
@@ -50,6 +53,7 @@ class Columns:
         self._read: dict[Any, Values] = {}
         self._labels: dict[Any, Factor] = {}
         self._gaps: dict[Any, Array] = {}
+        self._floats: set[Any] = set()  # Those that were read in one piece.
 
     @property
     def names(self) -> Collection[Any]:
@@ -77,14 +81,24 @@ class Columns:
             self._series[name] = self.frame[name]
         return self._series[name]
 
-    def load(self, names: Iterable[Any]) -> None:
-        """Read several columns at once, on threads if they are text."""
+    def load(self, names: Collection[Any]) -> None:
+        """Read several columns at once: on threads if they are text, in one piece if short."""
+        if len(names) >= _WIDE and self.size <= _SHORT and self.frame.columns.is_unique:
+            self._load_floats({name for name in names if name not in self._read})
         if self.size >= thresholds.THREADED_TEXT_ROWS:
             series = {name: self.series(name) for name in names if name not in self._read}
             text = sum(column.dtype.kind in "OU" for column in series.values())
             self._read.update(
                 zip(series, parallel_map(reading.read, list(series.values()), text > 1))
             )
+
+    def _load_floats(self, wanted: set[Any]) -> None:
+        if wanted:
+            names, are_floats = self.frame.columns.tolist(), self.frame.dtypes == np.dtype(float)
+            places = [at for at in np.flatnonzero(are_floats).tolist() if names[at] in wanted]
+            values = np.ascontiguousarray(self.frame.iloc[:, places].to_numpy().T)
+            self._floats.update(found := [names[at] for at in places])
+            self._read.update(zip(found, values))
 
     def labels(self, name: Any) -> Factor:
         """A column as labels, whatever it holds."""
@@ -100,10 +114,12 @@ class Columns:
 
     def time_type(self, name: Any) -> TimeType | None:
         """Whether a column holds dates, spans or neither. None if it is objects, all missing."""
-        series = self.series(name)
-        if series.dtype == object:
+        if name in self._floats:
+            return TIMELESS
+        dtype = (series := self.series(name)).dtype
+        if isinstance(dtype, np.dtypes.ObjectDType):
             return time_type_of_objects(series.values)
-        return time_type_of_dtype(series.dtype)
+        return time_type_of_dtype(dtype)
 
     def gaps(self, name: Any) -> Array:
         """For each row, whether the column's value is missing. Any column has an answer."""
@@ -182,5 +198,5 @@ class Subset(Columns):
         gaps: Array = self._take(self.parent.gaps(name))
         return gaps
 
-    def load(self, names: Iterable[Any]) -> None:
+    def load(self, names: Collection[Any]) -> None:
         self.parent.load(names)

@@ -85,9 +85,9 @@ def code_type(levels: int) -> Any:
 def recode(codes: Array, old: Sequence[Any], new: Sequence[Any]) -> Array:
     """Codes of the `old` levels as codes of the `new`, and -1 for a level that those lack."""
     position = dict(zip(new, range(len(new))))
-    table = [
-        position[level] if level in position else position.get(twin(level), -1) for level in old
-    ]
+    table = list(map(position.get, old))
+    if None in table:
+        table = [position.get(twin(a), -1) if at is None else at for a, at in zip(old, table)]
     return np.array([*table, -1], code_type(len(new))).take(codes, mode="wrap")
 
 

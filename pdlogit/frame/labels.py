@@ -139,9 +139,12 @@ def measurements(name: Any, levels: Sequence[Any]) -> list[Warning]:
 
 def near_duplicates(name: Any, levels: Sequence[Any]) -> list[Warning]:
     """A warning, if some labels differ only in case, outer spaces or type."""
-    if str not in set(map(type, levels)):
+    if str not in (kinds := set(map(type, levels))):
         return []
-    plain = [normalize("NFKC", str(level)).strip().casefold() for level in levels]
+    text = levels if kinds == {str} else list(map(str, levels))
+    if not "".join(text).isascii():
+        text = [normalize("NFKC", label) for label in text]
+    plain = list(map(str.casefold, map(str.strip, text)))
     if len(set(plain)) == len(plain):
         return []
     spellings: dict[str, list[Any]] = {}

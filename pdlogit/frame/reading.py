@@ -172,7 +172,10 @@ def factorize_list(values: Sequence[Any], name: Any) -> Factor:
 
 
 def _in_order(codes: Array, found: list[Any], is_text: bool) -> Factor:
-    ordered = [label for label in found if not _is_blank(label)]
+    try:
+        ordered = list(filter(str.strip, found))
+    except TypeError:  # Not all are text.
+        ordered = [label for label in found if not _is_blank(label)]
     if len(found) != 1 or not ordered:
         ordered = dictionary_order(dict.fromkeys(ordered))
         codes = recode(codes, found, ordered)
@@ -190,6 +193,8 @@ def _listed(distinct: Any) -> list[Any]:
     dtype = distinct.dtype
     if dtype.kind == "f" and dtype.itemsize < 8:
         return list(map(as_typed, np.asarray(distinct, getattr(dtype, "numpy_dtype", dtype))))
+    if isinstance(dtype, pd.StringDtype):  # Its own `tolist` goes label by label.
+        return list(np.asarray(distinct, object))
     found: list[Any] = distinct.tolist()
     if dtype.kind not in "OS" or set(map(type, found)) == {str}:
         return found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -54,7 +54,7 @@ class Records(Columns):
     def time_type(self, name: Any) -> TimeType | None:
         return time_type_of_objects(self.lists[name])
 
-    def load(self, names: Iterable[Any]) -> None:
+    def load(self, names: Collection[Any]) -> None:
         """Threads would not hasten Python's own objects."""
 
 

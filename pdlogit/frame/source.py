@@ -45,6 +45,13 @@ class Source:
             self.columns.load(names)
         return Whole(self.columns)
 
+    def preload(self, names: list[Any]) -> None:
+        """Check the names, and read the columns together if they are at hand."""
+        if self.in_memory:
+            self.parts(names)
+        else:
+            check_names(self.names, names)
+
     def transform(self, function: Callable[[Columns], Any], names: Iterable[Any] | None) -> Any:
         """The Series or frame that `function` makes from these columns, or from all of them."""
         return function(self.parts(names or ()).whole(""))

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pdlogit.arrays import Array
-from pdlogit.frame.factor import Factor, merged
+from pdlogit.frame.factor import Factor, code_type, merged
 
 
 def combinations(factors: Sequence[Factor], size: int) -> tuple[Array, list[Factor]]:
@@ -26,6 +26,15 @@ def combinations(factors: Sequence[Factor], size: int) -> tuple[Array, list[Fact
     if not occurs.all():
         key = np.where(occurs, np.cumsum(occurs) - 1, -1).take(key)
     return key, [Factor(codes, factor.levels) for codes, factor in zip(digits[:, occurs], factors)]
+
+
+def grouped(factors: Sequence[Factor]) -> Factor:
+    """The combinations that occur, as one factor. Those of several have tuples as their labels."""
+    if len(factors) == 1:
+        return factors[0]
+    codes, keys = combinations(factors, len(factors[0].codes))
+    labels = (map(key.levels.__getitem__, key.codes.tolist()) for key in keys)
+    return Factor(codes.astype(code_type(len(keys[0].codes))), tuple(zip(*labels)))
 
 
 def _keys(factors: Sequence[Factor], size: int) -> tuple[Array, Array]:
@@ -71,11 +80,13 @@ class Tally:
     sums: Array  # Quantities by combinations.
 
     @classmethod
-    def of(cls, factors: Sequence[Factor], values: Sequence[Any], size: int) -> Tally:
-        """A value of None counts the rows."""
+    def of(
+        cls, factors: Sequence[Factor], values: Sequence[Any], size: int, keep_gaps: bool = False
+    ) -> Tally:
+        """A value of None counts the rows. With `keep_gaps`, a combination may hold gaps."""
         key, digits = _keys(factors, size)
         rows = np.bincount(key, minlength=digits.shape[1])
-        seen = np.flatnonzero((rows > 0) & (digits >= 0).all(axis=0))
+        seen = np.flatnonzero((rows > 0) & (keep_gaps | (digits >= 0).all(axis=0)))
         sums = [rows if value is None else np.bincount(key, value, len(rows)) for value in values]
         found = [factor.with_codes(codes) for codes, factor in zip(digits[:, seen], factors)]
         return cls(found, np.array(sums)[:, seen])
@@ -87,4 +98,4 @@ class Tally:
             codes = [side.recoded(both.levels).codes for side in (left, right)]
             factors.append(both.with_codes(np.concatenate(codes)))
         sums = np.hstack([self.sums, other.sums])
-        return Tally.of(factors, list(sums), sums.shape[1])
+        return Tally.of(factors, list(sums), sums.shape[1], keep_gaps=True)

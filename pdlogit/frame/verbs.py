@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import reduce
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from pdlogit.errors import GlmError, warn
 from pdlogit.frame.columns import Columns, check_names, name_list
 from pdlogit.frame.factor import Factor, is_missing, with_first
 from pdlogit.frame.labels import measurements, spells_numbers
+from pdlogit.frame.reading import is_category, plain
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally
 from pdlogit.messages import listed, shown, suggestion
@@ -60,48 +61,35 @@ def missing(source: Source, columns: Any) -> dict[str, Any]:
 
 
 def as_factors(source: Source, columns: Any, ref: Any) -> Any:
-    if not isinstance(ref, Mapping | None):
-        raise GlmError("ref maps columns to levels, as in ref={'fuel': 'Regular'}.")
-    ref = ref or {}
+    by_frequency = isinstance(ref, str) and ref == "commonest"
+    if not (by_frequency or isinstance(ref, Mapping | None)):
+        raise GlmError("ref is 'commonest', or maps columns to levels, as ref={'fuel': 'Regular'}.")
+    ref = {} if by_frequency else ref or {}
     named = [] if columns is None else _chosen(source, columns)
     check_names(source.names, ref)
     if columns is not None and (strays := [name for name in ref if name not in named]):
         raise GlmError(f"ref names {listed(strays)}, which columns leaves out. Add it there.")
     dtypes = {} if columns is not None else dict(source.frame.dtypes.items())
-    text = [name for name, kind in dtypes.items() if kind.kind in "OU" and kind != "category"]
-    names = list(dict.fromkeys([*named, *ref, *text]))
+    text = [name for name, kind in dtypes.items() if kind.kind in "OUS" and not is_category(kind)]
+    categories = [name for name, kind in dtypes.items() if by_frequency and is_category(kind)]
     optional = {name for name in text if name not in ref}
-
-    def survey(part: Columns) -> list[Any]:
-        found = parallel_map(
-            lambda name: _labels(part, name, name in optional),
-            names,
-            part.size > thresholds.THREADED_TEXT_ROWS,
-        )
-        return [
-            f and Tally([Factor(np.arange(len(f.levels)), f.levels)], f.counts()[None])
-            for f in found
-        ]
-
     dtype_of = {}
-    for name, tally in zip(names, source.parts(names, read=False).reduce(survey) if names else []):
-        if tally is None:
-            continue
-        levels = [tally.factors[0].levels[code] for code in tally.factors[0].codes.tolist()]
-        if name in optional and spells_numbers(levels, tally.sums[0]):
+    for name, tally in _tallies(source, [*named, *ref, *text, *categories], optional).items():
+        (factor,), (counts,) = tally.factors, tally.sums
+        levels = [factor.levels[code] for code in factor.codes.tolist()]
+        if name in optional and spells_numbers(levels, counts):
             continue
         for notice in measurements(name, levels) if name in optional else ():
             warn(notice)
         if name in ref:
-            if ref[name] not in levels:
-                hint = suggestion(ref[name], levels)
-                raise GlmError(f"Column {shown(name)} has no level {shown(ref[name])}. {hint}")
-            levels = with_first(levels, ref[name])
-        ordered = getattr(source.frame.dtypes[name], "ordered", False)
-        dtype_of[name] = (
-            tuple(levels),
-            pd.CategoricalDtype(pd.Index(levels, tupleize_cols=False), ordered),
-        )
+            if (first := plain(ref[name])) not in levels:
+                hint = suggestion(first, levels)
+                raise GlmError(f"Column {shown(name)} has no level {shown(first)}. {hint}")
+            levels = with_first(levels, first)
+        elif by_frequency and levels and not factor.is_ordered:
+            levels = with_first(levels, levels[counts.argmax()])
+        index = pd.Index(levels, tupleize_cols=False)
+        dtype_of[name] = tuple(levels), pd.CategoricalDtype(index, factor.is_ordered)
 
     def convert(part: Columns) -> pd.DataFrame:
         frame = Source(part).snapshot().frame
@@ -113,55 +101,73 @@ def as_factors(source: Source, columns: Any, ref: Any) -> Any:
     return source.transform(convert, None)
 
 
+def _tallies(source: Source, names: list[Any], optional: set[Any]) -> dict[Any, Tally]:
+    """The counts of each column's levels. An `optional` one is left out if it holds no text."""
+    names = list(dict.fromkeys(names))
+
+    def count(part: Columns, name: Any) -> Tally | None:
+        if (factor := _labels(part, name, name in optional)) is None:
+            return None
+        return Tally([factor.with_codes(np.arange(len(factor.levels)))], factor.counts()[None])
+
+    def survey(part: Columns) -> list[Tally | None]:
+        is_large = part.size > thresholds.THREADED_TEXT_ROWS
+        return list(parallel_map(partial(count, part), names, is_large))
+
+    found = source.parts(names, read=False).reduce(survey) if names else []
+    return {name: tally for name, tally in zip(names, found) if tally is not None}
+
+
 def _labels(part: Columns, name: Any, only_text: bool) -> Factor | None:
     if only_text and part.series(name).dtype == object:
-        if pd.api.types.infer_dtype(part.series(name)) not in ("string", "mixed", "mixed-integer"):
+        kind = pd.api.types.infer_dtype(part.series(name))
+        if kind not in ("string", "bytes", "mixed", "mixed-integer"):
             return None
-        if not any(isinstance(value, str) for value in part.series(name)):
+        if not any(isinstance(value, str | bytes) for value in part.series(name)):
             return None
     factor = part.labels(name)
     return None if only_text and not any(isinstance(v, str) for v in factor.levels) else factor
 
 
+class _Description(NamedTuple):
+    """Of one column, in some of its rows."""
+
+    gaps: int
+    levels: set[Any] | None  # None unless it holds labels.
+    head: list[Any]
+
+    @classmethod
+    def of(cls, part: Columns, name: Any) -> _Description:
+        series = part.series(name)
+        head = series.iloc[:_PREVIEW].tolist()
+        try:
+            values = part[name] if series.dtype.kind in "OUSb" else None
+        except GlmError:  # Containers have no levels.
+            values = None
+        if isinstance(values, Factor):
+            return cls(int(is_missing(values).sum()), set(values.used()), head)
+        return cls(int(part.gaps(name).sum()), None, head)
+
+    def joined(self, other: _Description) -> _Description:
+        levels = self.levels or other.levels
+        if self.levels and other.levels:
+            levels = self.levels | other.levels
+        return _Description(self.gaps + other.gaps, levels, (self.head + other.head)[:_PREVIEW])
+
+
 def structure(source: Source) -> dict[str, Any]:
     names = _chosen(source, None)
 
-    def describe(part: Columns) -> list[tuple[int, set[Any] | None, list[Any]]]:
-        def column(series: pd.Series) -> tuple[int, set[Any] | None, list[Any]]:
-            head = series.iloc[:_PREVIEW].tolist()
-            try:
-                values = part[series.name] if series.dtype.kind in "OUb" else None
-            except GlmError:  # Containers have no levels.
-                values = None
-            if isinstance(values, Factor):
-                return int(is_missing(values).sum()), set(values.used()), head
-            return int(part.gaps(series.name).sum()), None, head
+    def describe(part: Columns) -> list[_Description]:
+        is_large = part.size > thresholds.THREADED_TEXT_ROWS
+        return list(parallel_map(partial(_Description.of, part), names, is_large))
 
-        return list(
-            parallel_map(
-                column,
-                [part.series(name) for name in names],
-                part.size > thresholds.THREADED_TEXT_ROWS,
-            )
-        )
-
-    def combine(left: Any, right: Any) -> Any:
-        return [
-            (
-                a[0] + b[0],
-                (a[1] or b[1]) and (a[1] or set()) | (b[1] or set()),
-                (a[2] + b[2])[:_PREVIEW],
-            )
-            for a, b in zip(left, right)
-        ]
-
-    found = source.parts(names, read=False).reduce(describe, combine)
+    parts = source.parts(names, read=False)
+    found = parts.reduce(describe, lambda a, b: list(map(_Description.joined, a, b)))
     return {
         "column": names,
         "dtype": [str(dtype) for dtype in source.frame.dtypes],
-        "n_missing": np.array([gaps for gaps, _, _ in found], np.int64),
-        "n_levels": pd.array(
-            [None if levels is None else len(levels) for _, levels, _ in found], "Int64"
-        ),
-        "preview": [", ".join(str(value)[:30] for value in head) for _, _, head in found],
+        "n_missing": np.array([column.gaps for column in found], np.int64),
+        "n_levels": pd.array([None if c.levels is None else len(c.levels) for c in found], "Int64"),
+        "preview": [", ".join(str(value)[:30] for value in column.head) for column in found],
     }
