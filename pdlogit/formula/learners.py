@@ -34,7 +34,7 @@ class Learner(NamedTuple):
 
 def _statistic(learn: Callable[[Pool], float]) -> Learner:
     # Missing values are always left out, so R's na.rm=TRUE is accepted.
-    return Learner(lambda pool, na_rm=True: learn(pool))
+    return Learner(lambda pool, na_rm=True: learn(pool), reads="values")
 
 
 def _learn_scale(pool: Pool, center: Any = True, scale: Any = True) -> list[float]:

@@ -61,3 +61,24 @@ def test_factor_with_one_level_is_named(df):
 def test_constant_response_is_named(df):
     with pytest.raises(GlmError, match="cured"):
         df.assign(cured=1).glm.logit("cured ~ x")
+
+
+@pytest.mark.parametrize(
+    ("formula", "advice"),
+    [
+        ("y ~ standardize(x)", "Did you mean 'scale'"),
+        ("y ~ is.na(gappy)", "Did you mean 'is_na'"),
+        ("y ~ np.poly(x, 2)", "Did you mean 'poly'"),
+        ("y ~ sin(x)", r"function\. Compute"),
+        ("y ~ x (z + t)", "operator"),
+        ("y ~ x - offset(off)", r"offset\(-x\)"),
+        ("y ~ -offset(off) + x", r"offset\(-x\)"),
+        ("cost ~ x", "gaussian"),
+        ("k ~ x", "poisson"),
+        ("g ~ x", "multinomial"),
+        ("I(wins / trials) ~ x", "trials as weights"),
+    ],
+)
+def test_advice_suits_the_mistake(df, formula, advice):
+    with pytest.raises(GlmError, match=advice):
+        df.glm.fit(formula)

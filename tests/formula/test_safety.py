@@ -43,7 +43,8 @@ def test_callers_variables_are_not_visible(df):
 
 FUNCTIONS = (
     "I C factor relevel offset cbind log log1p exp sqrt abs scale center poly bs ns cut mean "
-    "median sd min max is_na c np.log"
+    "median sd min max is_na c np.log fill lump qcut ifelse pmin pmax clip floor round as.factor "
+    "as.numeric interaction Treatment Q contr.poly"
 )
 ATOMS = "x z g h y o gappy `x` 0 1 2 3 -1 0.5 1e308 'b' TRUE None . contr.sum [1,2] c()"
 OPERATORS = "+ - * / : ^ ** > == & | %in% , ~"

@@ -158,3 +158,33 @@ def test_verbs_leave_the_frame_alone_and_print_nothing(pets, capsys):
     pets.glm.prop_table("kind", "tame", margins=True)
     pd.testing.assert_frame_equal(pets, before)
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("dropna", [True, False])
+def test_table_of_three_ways(df, dropna):
+    df = df.assign(g=df.g.mask(df.index < 9), y=df.y.mask(df.index % 9 == 0))
+    table = df.glm.table(["o", "g"], "y", weights="w", dropna=dropna)
+    sums = df.groupby(["o", "g", "y"], dropna=dropna, observed=True).w.sum()
+    assert table.index.names == ["o", "g"]
+    assert table.to_numpy()[table.to_numpy() > 0].tolist() == sums.tolist()
+    assert table.columns.isna().tolist() == [False, False] + [True] * (not dropna)
+    assert table.index[0] == ("low", "a")
+
+
+def test_margins_and_shares_with_a_list_of_rows(df):
+    table = df.glm.table(["g", "h"], "y", margins=True)
+    assert table.loc["Sum", "Sum"].tolist() == df.glm.table("y", margins=True).tolist()
+    shares = df.glm.prop_table(["g", "h"], "y")
+    assert_close(shares[1], df.groupby(["g", "h"]).y.mean())
+    assert_close(df.glm.prop_table(["g", "h"]), df.groupby(["g", "h"]).size() / len(df))
+    assert df.glm.table(["g"], "y").equals(df.glm.table("g", "y"))
+    assert df.head(0).glm.table(["g", "h"], "y").empty
+
+
+def test_the_commonest_level_as_reference(df):
+    df = df.assign(g=df.g.mask(df.index < 99, "c"), rank=df.o.cat.as_ordered())
+    df.loc[:120, ["o", "rank"]] = "high"
+    factors = df.glm.as_factors(ref="commonest")
+    firsts = [factors[name].cat.categories[0] for name in ("g", "o", "rank")]
+    assert firsts == ["c", "high", "low"]
+    assert factors.g.tolist() == df.g.tolist()

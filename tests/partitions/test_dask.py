@@ -166,3 +166,47 @@ def test_refusals(df, call, remedy):
 def test_either_import_order(order):
     code = f"import {order}; print(hasattr(dask.dataframe.DataFrame, 'glm'))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True"
+
+
+def pieced(parts):
+    return dd.from_map(
+        lambda at: parts[at], range(len(parts)), meta=parts[-1][:0], enforce_metadata=False
+    )
+
+
+def test_cluster_ids_stored_as_integers_and_as_floats(df):
+    lazy = pieced([df[:100].astype({"site": float}), df[100:]])
+    assert_same(*(frame.glm.logit("y ~ x", cluster="site") for frame in (lazy, df)))
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 0)])
+def test_a_declared_order_survives_any_order_of_partitions(df, order):
+    parts = [df[:70].query("o != 'high'"), df[70:140].query("o != 'low'"), df[140:]]
+    parts = [parts[at] for at in order]
+    lazy = pieced([part.assign(o=part.o.cat.remove_unused_categories()) for part in parts])
+    eager = pd.concat(parts)
+    assert_same(*(frame.glm.ordinal("o ~ x") for frame in (lazy, eager)))
+    for dropna in (True, False):
+        tables = [f.glm.table(["o", "h"], "gappy", dropna=dropna) for f in (lazy, eager)]
+        pd.testing.assert_frame_equal(*tables)
+
+
+def test_unknown_categories_are_compared_in_their_order(df, tmp_path):
+    df.to_parquet(tmp_path / "rows")
+    lazy = dd.read_parquet(tmp_path / "rows")
+    assert_same(*(frame.glm.logit("y ~ I(o >= 'mid')") for frame in (lazy, df)))
+
+
+@pytest.mark.parametrize(
+    ("formula", "family"),
+    [("g ~ gappy", "multinomial"), ("w ~ gappy", "ordinal"), ("risk ~ gappy", "binomial")],
+)
+def test_lazy_results_declare_the_types_that_they_have(df, tmp_path, formula, family):
+    df = df.astype({"risk": bool}).sort_values("gappy", ignore_index=True)
+    fit, lazy = df.glm.fit(formula, family), dd.from_pandas(df, 3)
+    labels = fit.predict(lazy, type="class").to_frame()
+    for name, result in enumerate([fit.augment(lazy), labels, lazy.glm.as_factors()]):
+        for part in result.partitions:
+            assert part.compute().dtypes.equals(result.dtypes)
+        result.to_parquet(tmp_path / str(name))
+    assert_same_table(labels.compute(), fit.predict(type="class"))
