@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdlogit.arrays import Table
-from pdlogit.errors import GlmError
+from pdlogit.errors import GlmError, brief
 from pdlogit.estimators.choice import estimator_of
 from pdlogit.families.residuals import KINDS
 from pdlogit.fit.base import Fitted
@@ -45,7 +45,7 @@ class PredictionMethods(Fitted):
         names = results.first.model.recipe.columns("fit" if data is None else "predict")
         return results.by_row(function, finish, source, names, None if data is None else unseen)
 
-    @numerical
+    @brief
     def predict(
         self,
         data: Any = None,

@@ -7,7 +7,7 @@ import inspect
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -81,14 +81,7 @@ class Scope:
 
     def fillable(self, expression: Expression) -> list[Any]:
         """The columns that it does not take as labels, and whose gaps it does not see to itself."""
-        spared: set[Any] = set()
-        for call in (node for node in walk(expression.tree) if isinstance(node, Call)):
-            learner, nodes = LEARNERS.get(call.function), call.arguments
-            if call.function in ("is_na", "fill") and nodes:
-                spared.update(node.name for node in walk(nodes[0]) if isinstance(node, Name))
-            elif call.function in (*AS_LABELS, GROUPS) or (learner and learner.reads == "labels"):
-                spared.update(node.name for node in nodes if isinstance(node, Name))
-        return [name for name in self.columns(expression) if name not in spared]
+        return [name for name in _fillable(expression) if name not in self.constants]
 
     def learners(self, expression: Expression) -> list[Call]:
         """The calls that learn from the data, the inner ones first."""
@@ -185,6 +178,18 @@ class Scope:
             [self.value(node, columns) for node in call.arguments],
             {name.replace(".", "_"): self.value(node, columns) for name, node in call.keywords},
         )
+
+
+@lru_cache(maxsize=1024)  # Each row that is scored alone asks again.
+def _fillable(expression: Expression) -> tuple[Any, ...]:
+    spared: set[Any] = set()
+    for call in (node for node in walk(expression.tree) if isinstance(node, Call)):
+        learner, nodes = LEARNERS.get(call.function), call.arguments
+        if call.function in ("is_na", "fill") and nodes:
+            spared.update(node.name for node in walk(nodes[0]) if isinstance(node, Name))
+        elif call.function in (*AS_LABELS, GROUPS) or (learner and learner.reads == "labels"):
+            spared.update(node.name for node in nodes if isinstance(node, Name))
+    return tuple(name for name in expression.names if name not in spared)
 
 
 def _one_column(value: Any) -> Any:

@@ -95,7 +95,7 @@ class Expression:
         found = (node.name for node in walk(self.tree) if isinstance(node, Name))
         return tuple(dict.fromkeys(found))
 
-    @property
+    @cached_property
     def function(self) -> str | None:
         """The function applied last, if it is one with a name."""
         named = isinstance(self.tree, Call) and self.tree.function not in (*_BINARY, *_UNARY)

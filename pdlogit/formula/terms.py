@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import prod
 from typing import Any
 
 from pdlogit.arrays import Array
 from pdlogit.formula.expression import AS_LABELS, Call, Expression, Name
+from pdlogit.frame.factor import Factor, positions_of, recode_to
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,16 @@ class Variable:
         while isinstance(tree, Call) and tree.function in AS_LABELS and tree.arguments:
             tree = tree.arguments[0]
         return self.levels is not None and isinstance(tree, Name)
+
+    def codes(self, factor: Factor) -> Array:
+        """Labels as codes of its own levels, and -1 for any other."""
+        if factor.levels == self.levels:
+            return factor.codes
+        return recode_to(factor.codes, factor.levels, self._positions)
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return positions_of(self.levels or ())
 
     def size(self, reduced: bool) -> int:
         return (self.width or 1) if self.levels is None else len(self.levels) - reduced

@@ -64,9 +64,9 @@ class Types:
         """Refuse numbers where the fit had dates, and the reverse: both would be scored."""
         available = source.names
         source.preload(names := [name for name in names if name in available])
-        for name in names:
-            now, then = source.time_type(name), (self.times.get(name, "O"), name in self.zones)
-            if now is None or (now.kind, now.zone is not None) == then:
+        for name, now in zip(names, map(source.time_type, names)):
+            kind = self.times.get(name, "O")
+            if now is None or (now.kind == kind and (now.zone is None) != (name in self.zones)):
                 continue
             if refusal := self._refusal(name, now, source):
                 raise GlmError(f"Column {shown(name)} held {refusal}.")

@@ -21,19 +21,18 @@ from pdlogit.runtime.threads import parallel_map
 _WIDE, _SHORT = 100, 2_000
 
 
-def check_names(available: Collection[Any], names: Iterable[Any]) -> None:
-    """Refuse a name that does not pick exactly one column."""
-    has_twins = isinstance(available, pd.Index) and not available.is_unique
-    has_levels = isinstance(available, pd.MultiIndex)
+def check_names(available: Any, names: Iterable[Any]) -> None:
+    """Refuse a name that does not pick exactly one column of an Index, or of a dict's keys."""
+    may_repeat = not getattr(available, "is_unique", True) or getattr(available, "nlevels", 1) > 1
     for name in names:
-        if not isinstance(name, str | Hashable):
+        if type(name) is not str and not isinstance(name, Hashable):
             raise GlmError(
                 f"A column name is needed, not a {type(name).__name__}. "
                 "Add the values to the frame with assign(), and give their name."
             )
         if name not in available:
             raise GlmError(f"There is no column {shown(name)}. {suggestion(name, available)}")
-        if (has_twins or has_levels) and not isinstance(pd.Index(available).get_loc(name), int):
+        if may_repeat and not isinstance(available.get_loc(name), int):
             raise GlmError(f"Several columns are named {shown(name)}. Rename all but one.")
 
 

@@ -7,6 +7,7 @@ import heapq
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
+from math import isfinite
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
@@ -15,8 +16,10 @@ import numpy as np
 from pdlogit.arrays import Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Factor:
+    """Never changed. It is not frozen, as that would make each take a microsecond longer."""
+
     codes: Array  # Positions in `levels`, or -1 where the value is missing.
     levels: tuple[Any, ...]
     #: Where the order came from. Only "text" may be numbers in disguise.
@@ -61,7 +64,7 @@ class Factor:
 
     def counts(self) -> Array:
         """The number of rows at each level."""
-        codes = self.codes if self.codes.min(initial=0) >= 0 else self.codes[self.codes >= 0]
+        codes = self.codes[self.codes >= 0] if has_gaps(self.codes) else self.codes
         return np.bincount(codes, minlength=len(self.levels))
 
     def used(self) -> list[Any]:
@@ -84,11 +87,18 @@ def code_type(levels: int) -> Any:
 
 def recode(codes: Array, old: Sequence[Any], new: Sequence[Any]) -> Array:
     """Codes of the `old` levels as codes of the `new`, and -1 for a level that those lack."""
-    position = dict(zip(new, range(len(new))))
+    return recode_to(codes, old, positions_of(new))
+
+
+def positions_of(levels: Sequence[Any]) -> dict[Any, int]:
+    return dict(zip(levels, range(len(levels))))
+
+
+def recode_to(codes: Array, old: Sequence[Any], position: dict[Any, int]) -> Array:
     table = list(map(position.get, old))
     if None in table:
         table = [position.get(twin(a), -1) if at is None else at for a, at in zip(old, table)]
-    return np.array([*table, -1], code_type(len(new))).take(codes, mode="wrap")
+    return np.array([*table, -1], code_type(len(position))).take(codes, mode="wrap")
 
 
 def twin(label: Any) -> Any:
@@ -213,11 +223,16 @@ def is_missing(values: Values) -> Array:
     return np.asarray(gaps.any(axis=0)) if gaps.ndim == 2 else gaps
 
 
+def has_gaps(codes: Array) -> bool:
+    """Whether any code is -1. `argmin` starts five times as soon as `min`, and is as quick."""
+    return len(codes) > 0 and codes.item(codes.argmin()) < 0
+
+
 def is_clean(values: Values) -> bool:
     """A quick proof that nothing is missing or infinite. False proves nothing."""
     if isinstance(values, Factor):
-        return bool(values.codes.min(initial=0) >= 0)
+        return not has_gaps(values.codes)
     if values.dtype.kind != "f":
         return True
-    flat = values.reshape(-1)
-    return bool(np.isfinite(np.dot(flat, flat) if flat.itemsize == 8 else flat.sum()))
+    flat = values if values.ndim == 1 else values.reshape(-1)
+    return isfinite(flat.dot(flat) if flat.itemsize == 8 else flat.sum())

@@ -26,7 +26,8 @@ from pdlogit.frame.times import MOMENTS, SPANS, days, days_of_object
 from pdlogit.frame.times import zone_of as zone_of
 from pdlogit.messages import shown
 
-PLAIN_NUMBERS = {float, int, np.float64, np.int64, type(None)}
+_PLAIN_INTEGERS = {int, np.int64}
+PLAIN_NUMBERS = {*_PLAIN_INTEGERS, float, np.float64, type(None)}
 
 #: Up to so many values, a dict finds the distinct ones sooner than pandas is under way.
 _FEW = 32
@@ -57,12 +58,19 @@ def read(series: pd.Series) -> Values:
 
 def read_list(values: Sequence[Any], name: Any) -> Values:
     """As `read` would read a column of these objects."""
+    if len(values) == 1:  # One row is scored in so little time that these steps would show.
+        if type(value := values[0]) is float:
+            return np.array(values)
+        if type(value) is str and value.strip():
+            return Factor(np.zeros(1, np.int8), (value,), "text")
     kinds = set(map(type, values))
     if kinds <= PLAIN_NUMBERS:
         try:
-            return np.array(values, np.int64 if kinds <= {int, np.int64} else np.float64)
+            return np.array(values, np.int64 if kinds <= _PLAIN_INTEGERS else np.float64)
         except OverflowError:
             pass
+    if kinds == {bool}:
+        return Factor.of_truths(np.array(values))
     return _interpret(factorize_list(values, name), name)
 
 

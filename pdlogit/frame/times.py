@@ -32,7 +32,10 @@ def time_type_of_dtype(dtype: Any) -> TimeType:
 def time_type_of_objects(values: Iterable[Any]) -> TimeType | None:
     """Judged by the first value that is there. None if there is none."""
     for value in values:
-        if isinstance(value, str | bytes):
+        if type(value) is float or type(value) is int:  # The commonest by far, so first.
+            if value == value:
+                return TIMELESS
+        elif isinstance(value, (str, bytes)):
             if value.strip():
                 return TIMELESS
         elif isinstance(value, np.ndarray):

@@ -12,7 +12,7 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.frame.factor import Factor, merged, recode
-from pdlogit.model.recipe import Reading
+from pdlogit.model.reader import Reading
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.threads import parallel_map
 

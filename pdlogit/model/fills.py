@@ -30,27 +30,31 @@ class Fills:
 
     def evaluate(self, scope: Scope, expression: Expression, columns: Columns) -> Values:
         """Numbers are filled on the way in, so `log(x)` sees the median. Labels on the way out."""
-        filled: dict[Any, Values] = {}
-        for name in expression.names:
-            is_gappy = name in self.medians and not is_clean(values := columns[name])
-            if is_gappy and name in scope.fillable(expression):
-                if isinstance(values, Factor) and (values.is_logical or not values.levels):
-                    values = values.as_numbers()
-                if not isinstance(values, Factor):
-                    filled[name] = np.where(np.isnan(values), self.medians[name], values)
+        tree = expression.tree
+        if isinstance(tree, Name) and tree.name in self.medians:
+            return self._filled(tree.name, columns[tree.name])
+        filled = {}
+        for name in () if isinstance(tree, Name) else scope.fillable(expression):
+            if name in self.medians and not is_clean(columns[name]):
+                filled[name] = self._filled(name, columns[name])
         values = scope.evaluate(expression, columns.changed(filled) if filled else columns)
-        if is_clean(values) or (
-            isinstance(expression.tree, Name) and expression.tree.name in self.medians
-        ):
+        if is_clean(values):
             return values
-        if isinstance(expression.tree, Name):  # With no value at all, labels arrive as numbers.
+        if isinstance(tree, Name):  # With no value at all, labels arrive as numbers.
             values = as_factor(values)
         if not isinstance(values, Factor):
             return values
-        sources = [
-            is_missing(columns[name]) for name in scope.columns(expression) if name not in filled
-        ]
+        sources = [is_missing(columns[n]) for n in scope.columns(expression) if n not in filled]
         return _with_missing_level(values, np.any(sources, axis=0))
+
+    def _filled(self, name: Any, values: Values) -> Values:
+        if is_clean(values):
+            return values
+        if isinstance(values, Factor):
+            if values.levels and not values.is_logical:  # Text, which the model will refuse.
+                return values
+            values = values.as_numbers()
+        return np.where(np.isnan(values), self.medians[name], values)
 
 
 def _with_missing_level(factor: Factor, gaps: Any) -> Factor:

@@ -15,13 +15,14 @@ from pdlogit.families.links import LINKS
 from pdlogit.formula.expression import Expression
 from pdlogit.formula.terms import Term, Variable, code_terms
 from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import MISSING, Factor, Values
+from pdlogit.frame.factor import MISSING, Factor, Values, has_gaps
 from pdlogit.frame.labels import numbers_as_text
 from pdlogit.frame.reading import as_factor
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import listed, shown
 from pdlogit.model.options import Options
-from pdlogit.model.recipe import Purpose, Reading, Recipe
+from pdlogit.model.reader import Purpose, Reading
+from pdlogit.model.recipe import Recipe
 from pdlogit.model.response import Response
 from pdlogit.model.validity import check_rows
 
@@ -78,7 +79,7 @@ class Model:
                 raw = given.columns[place]
                 values = raw if factor is None else Factor(raw, factor.levels)
                 rows.columns[place] = codes = encode(variable, values)
-                if variable.levels is not None and codes is not raw and codes.min(initial=0) < 0:
+                if variable.levels is not None and codes is not raw and has_gaps(codes):
                     rows.columns[place] = codes = self._averaged(variable, values, codes, unseen)
                     lost += _unseen(
                         variable.name, values, codes, given, unseen, ", or unseen='average'"
@@ -131,7 +132,7 @@ class Model:
 def encode(variable: Variable, values: Values) -> Array:
     """Values as the model holds them. A level that it never saw becomes -1."""
     if variable.levels is not None:
-        return as_factor(values).recoded(variable.levels).codes
+        return variable.codes(as_factor(values))
     if not isinstance(values, Factor):
         return values
     if any(not isinstance(level, int | float) for level in values.levels):
@@ -144,7 +145,7 @@ def _unseen(
 ) -> list[Array]:
     """Which of the rows in use have a level that the model never saw."""
     codes = rows.used(codes)
-    if codes.min(initial=0) >= 0:
+    if not has_gaps(codes):
         return []
     if unseen == "refuse":
         factor = as_factor(values)

@@ -11,7 +11,7 @@ from pdlogit.frame.factor import Factor, recode
 from pdlogit.matrix.data import Data, pilot_share
 from pdlogit.matrix.rows import Rows
 from pdlogit.model.model import Model
-from pdlogit.model.recipe import Reading
+from pdlogit.model.reader import Reading
 
 
 @dataclass(frozen=True)

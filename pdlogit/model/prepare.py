@@ -19,7 +19,8 @@ from pdlogit.messages import counted, shown
 from pdlogit.model.census import Census
 from pdlogit.model.model import Model
 from pdlogit.model.pilot import Draw
-from pdlogit.model.recipe import Reading, Recipe
+from pdlogit.model.reader import Reading
+from pdlogit.model.recipe import Recipe
 from pdlogit.model.response import interpret
 from pdlogit.model.variables import variables_of
 from pdlogit.runtime import thresholds

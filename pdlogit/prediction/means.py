@@ -33,9 +33,9 @@ def classes(mean: Array, threshold: float) -> Array:
 
 
 def as_labels(result: Result, codes: Array) -> Array:
-    labels = pd.Index(list(result.model.response.labels), tupleize_cols=False).to_numpy()
+    labels = pd.Index(list(result.model.response.labels), tupleize_cols=False)
     if not (gaps := np.isnan(codes)).any():
-        return np.asarray(labels[codes.astype(np.intp)])
+        return np.asarray(labels.to_numpy()[codes.astype(np.intp)])
     padded: Array = np.append(labels if labels.dtype.kind == "f" else labels.astype(object), np.nan)
     return padded[np.where(gaps, -1, codes).astype(np.intp)]
 

@@ -12,7 +12,7 @@ from pdlogit.frame.columns import Columns
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import each_block
 from pdlogit.matrix.rows import Rows
-from pdlogit.model.recipe import Purpose
+from pdlogit.model.reader import Purpose
 from pdlogit.results.result import Result, rows_at_hand
 
 
@@ -34,7 +34,7 @@ def by_row(
     blocks = each_block(
         result.estimate.in_context(rows), predictor.design, function, (1 + width) * predictor.width
     )
-    values = np.concatenate([np.asarray(part, np.float64) for part in blocks], axis=-1)
+    values = np.concatenate(list(blocks), axis=-1, dtype=np.float64)
     if rows.index is None or size is None:
         return values
     placed = np.full((*values.shape[:-1], size), np.nan)

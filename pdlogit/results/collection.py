@@ -19,7 +19,11 @@ from pdlogit.messages import listed, shown
 from pdlogit.model.model import UNSEEN_CHOICES
 from pdlogit.results.groups import Groups
 from pdlogit.results.result import Result
+from pdlogit.runtime.threads import numerical
 from pdlogit.validation import choice
+
+#: BLAS starts no threads for so few, and holding it to one would take as long as scoring them.
+_FEW_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,7 @@ class Collection:
             group: result for group, result in enumerate(outcomes) if isinstance(result, Result)
         }
 
-    @property
+    @cached_property
     def first(self) -> Result:
         """Any of the results, for what they all share."""
         return next(iter(self.fitted.values()))
@@ -137,8 +141,10 @@ class Collection:
     ) -> Any:
         """`function` gives values for a result's rows, and `finish` shapes those of all rows."""
         names = names if names is None or self.groups is None else [*names, *self.groups.names]
-        this = self if source.in_memory else self.without_rows()
-        return source.transform(partial(this._rows, function, finish, unseen), names)
+        if source.in_memory:
+            return source.transform(partial(self._rows, function, finish, unseen), names)
+        finish = partial(_with_one_type, pd.array(list(self.labels)).dtype, finish)
+        return source.transform(partial(self.without_rows()._rows, function, finish, unseen), names)
 
     def without_rows(self) -> Collection:
         light = self.mapped(Result.without_rows)
@@ -151,21 +157,29 @@ class Collection:
         return Collection(groups=replace(self.groups, outcomes=outcomes))
 
     def _rows(self, function: Any, finish: Any, unseen: str | None, columns: Columns) -> Any:
+        table = self._table_of_rows
         with np.errstate(all="ignore"):
-            if self.groups is None:
-                return finish(function(self.first, columns, unseen), columns)
-            members = self.groups.members(columns, unseen)
-            table: dict[Any, list[Any]] = {}
-            # The group with the most outcomes comes first, and so sets the columns.
-            fullest = max(self.fitted, key=lambda g: len(self.fitted[g].model.response.labels))
-            for group in [fullest, *(g for g in self.fitted if len(members[g]) and g != fullest)]:
-                for name, values in function(
-                    self.fitted[group], Subset(columns, members[group]), unseen
-                ).items():
-                    table.setdefault(name, []).append((members[group], values))
-            return finish(
-                {name: _placed(parts, columns.size) for name, parts in table.items()}, columns
-            )
+            guarded = table if columns.size <= _FEW_ROWS else numerical(table)
+            return finish(guarded(function, unseen, columns), columns)
+
+    def _table_of_rows(self, function: Any, unseen: str | None, columns: Columns) -> Any:
+        if self.groups is None:
+            return function(self.single, columns, unseen)
+        members = self.groups.members(columns, unseen)
+        table: dict[Any, list[Any]] = {}
+        # The group with the most outcomes comes first, and so sets the columns.
+        fullest = max(self.fitted, key=lambda g: len(self.fitted[g].model.response.labels))
+        for group in [fullest, *(g for g in self.fitted if len(members[g]) and g != fullest)]:
+            own = function(self.fitted[group], Subset(columns, members[group]), unseen)
+            for name, values in own.items():
+                table.setdefault(name, []).append((members[group], values))
+        return {name: _placed(parts, columns.size) for name, parts in table.items()}
+
+
+def _with_one_type(labels: Any, finish: Any, table: Table, columns: Columns) -> Any:
+    """Predicted labels get a type that can hold gaps, so that all partitions have the same."""
+    typed = {n: v if v.dtype.kind == "f" else pd.array(v, labels) for n, v in table.items()}
+    return finish(typed, columns)
 
 
 def _placed(parts: list[tuple[Any, Any]], size: int) -> Any:

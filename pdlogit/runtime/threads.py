@@ -58,8 +58,11 @@ def parallel_map(
     """`map` on threads, in order, with few results waiting in memory."""
     alone = not worthwhile or len(items) < 2 or getattr(_this_thread, "is_worker", False)
     if alone or not threading.main_thread().is_alive() or (threads := thread_count()) == 1:
-        yield from map(function, items)
-        return
+        return map(function, items)
+    return _on_threads(function, items, threads)
+
+
+def _on_threads(function: Callable[[T], R], items: Sequence[T], threads: int) -> Iterator[R]:
     waiting: deque[Callable[[], R]] = deque()
     for item in items:
         try:
