@@ -51,9 +51,9 @@ def test_labels_that_differ_in_their_encoding(df):
         df.assign(g=df.g.map({"a": "\u00e9", "b": "e\u0301", "c": "c"})).glm.logit("y ~ g")
 
 
-def test_table_takes_one_column_on_each_axis(df):
-    with pytest.raises(GlmError, match="one column"):
-        df.glm.table(["g", "h"], "y")
+def test_table_takes_one_column_across(df):
+    with pytest.raises(GlmError, match="List the others"):
+        df.glm.table("y", ["g", "h"])
 
 
 def test_firth_on_an_uncentred_interaction(df):

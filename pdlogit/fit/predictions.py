@@ -134,6 +134,8 @@ class PredictionMethods(Fitted):
         recipe = self._results.first.model.recipe
         observed = [name for name in recipe.columns("evaluate") if name in source.names]
         check_names(source.names, [*recipe.columns("predict"), *recipe.options.by, *observed])
+        if data is None:  # An estimator may need the fitted rows for these, and rows do not travel.
+            self._results.each(lambda result: estimator_of(result.model.recipe).leverage(result))
         return self._results.by_row(augment, finish, source, None, None if data is None else unseen)
 
     @numerical

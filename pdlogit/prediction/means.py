@@ -83,14 +83,16 @@ def _explain_gaps(result: Result, rows: Rows, values: Array) -> None:
     is_used = some.transpose_matvec(noise(some.size)) != 0
     involved = [p for p in places if is_used[layout.spans[p]].any()] or list(places)
     names = [model.terms[p].name(model.variables) for p in involved]
-    names = names or [grouping.name for grouping in model.recipe.formula.groupings]
-    warn(
-        InferenceWarning(
-            f"No prediction for {counted(len(lost), 'complete row')}: the fitted rows do not "
-            f"determine the effect of {listed(names)} there. Remove such terms, or fit with "
-            "penalty='ridge'."
-        )
-    )
+    formula = model.recipe.formula
+    if names or not formula.groupings:
+        takes_penalty = not (formula.groupings or model.options.sets)
+        remedy = "Remove such terms" + ", or fit with penalty='ridge'" * takes_penalty
+        cause = f"the effect of {listed(names)} there. {remedy}"
+    else:
+        groupings = listed([grouping.name for grouping in formula.groupings])
+        cause = f"that combination of the levels of {groupings}: no rows connect them"
+    count = counted(len(lost), "complete row")
+    warn(InferenceWarning(f"No prediction for {count}: the fitted rows do not determine {cause}."))
 
 
 def per_unit_of_exposure(result: Result) -> Result:

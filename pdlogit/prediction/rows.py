@@ -19,7 +19,9 @@ from pdlogit.results.result import Result, rows_at_hand
 def rows_of(result: Result, columns: Columns, purpose: Purpose, unseen: str | None) -> Rows:
     """`unseen` is None for the fitted frame, whose rows may be at hand."""
     frame, options = result.frame, result.model.options
-    if unseen is None and frame is not None and (rows := rows_at_hand(frame, columns)):
+    # Within sets, the rows at hand would show a prediction its response.
+    is_at_hand = unseen is None and not options.sets
+    if is_at_hand and frame is not None and (rows := rows_at_hand(frame, columns)):
         return rows
     if unseen is None and purpose == "evaluate" and (options.units or options.has_design):
         purpose = "fit"  # Rows that those options left out have no residual.
