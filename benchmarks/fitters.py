@@ -95,8 +95,17 @@ def rustystats(w):
     return lambda: deviance
 
 
+def polars_statistics(w):
+    """Logits by group, on numeric columns. It gives no deviance."""
+    import polars as pl
+    import polars_statistics as ps
+
+    pl.from_pandas(w.frame).group_by(w.by).agg(ps.logistic_summary(w.response, *w.numeric))
+    return lambda: None
+
+
 def _by_group(fitter, w):
-    if not w.by:
+    if not w.by or fitter is polars_statistics:
         return fitter(w)
     parts = [fitter(replace(w, frame=part)) for _, part in w.frame.groupby(w.by)]
     return lambda: sum(deviance() for deviance in parts)

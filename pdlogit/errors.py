@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -67,8 +67,7 @@ class InferenceWarning(GlmWarning):
 
 def warn(warning: Warning) -> None:
     """Give a warning that points at the user's line, however deep it arose."""
-    frame: Any = sys._getframe()
-    level = 1
+    frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("pdlogit."):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)

@@ -20,7 +20,7 @@ def choice(option: str, value: Any, allowed: Collection[Any]) -> None:
 
 def fraction(option: str, value: Any, *, ends: bool = False) -> None:
     """Refuse a value that is not between 0 and 1."""
-    number: Any = value if isinstance(value, Real) else np.nan
+    number = float(value) if isinstance(value, Real) else np.nan
     if not (0 <= number <= 1 if ends else 0 < number < 1):
         raise GlmError(f"{option}={shown(value)} will not do: give a number between 0 and 1.")
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks import fitters
 from benchmarks.data import Workload, scaled, simulate
-from benchmarks.fitters import glum, pyfixest, rustystats, sklearn, statsmodels
+from benchmarks.fitters import glum, polars_statistics, pyfixest, rustystats, sklearn, statsmodels
 from benchmarks.timing import Case, Skip
 
 MEMORY_GOAL = 150  # MB
@@ -36,14 +36,14 @@ WORKLOADS = {
     "tiny": (simulated(500, 3, [4], text=True), rustystats, 2.5),
     "vehicles_lpm": (vehicles(["fuel", "drive"], ["cyl"], "gaussian"), pyfixest, 8),
     "vehicles_logit": (vehicles(["drive"], ["cyl", "displ", "year"], "binomial"), rustystats, 5),
-    "tall": (simulated(2_000_000, 20), rustystats, 5),
-    "wide": (simulated(100_000, 300), sklearn, 3),
-    "mixed": (simulated(1_000_000, 8, [5, 30, 100, 500], text=True), glum, 8),
+    "tall": (simulated(2_000_000, 20), rustystats, 6),
+    "wide": (simulated(100_000, 300), sklearn, 4),
+    "mixed": (simulated(1_000_000, 8, [5, 30, 100, 500], text=True), glum, 9),
     "survey": (simulated(5_000_000, 0, [2, 5, 8, 12, 20]), glum, 100),
-    "many_levels": (simulated(2_000_000, 5, [10, 5000]), pyfixest, 25),
+    "many_levels": (simulated(2_000_000, 5, [10, 5000]), pyfixest, 15),
     "poisson": (simulated(1_000_000, 8, [5, 30, 100], family="poisson"), glum, 12),
     "multinomial": (simulated(300_000, 10, [6, 20], family="multinomial"), statsmodels, 10),
-    "grouped": (simulated(600_000, 4, groups=2000), rustystats, 10),
+    "grouped": (simulated(600_000, 4, groups=2000), polars_statistics, 5),
 }
 
 

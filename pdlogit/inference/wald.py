@@ -35,7 +35,7 @@ def picking(chosen: Array) -> Any:
     return sparse.eye_array(len(chosen), format="csr")[np.flatnonzero(chosen)]
 
 
-def wald_test(result: Result, estimand: Estimand, targets: Any = 0) -> Test:
+def wald_test(result: Result, estimand: Estimand, targets: Array | float = 0.0) -> Test:
     """F on the degrees of freedom of `tidy`'s t, or chi-square where that is z."""
     uncertainty, count = result.uncertainty, len(estimand.value)
     statistic = joint_statistic(estimand.value - targets, estimand.covariance(uncertainty))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from pdlogit.optimize.problem import Likelihood
 MAX_PROFILED = 2_000
 FITS_ITSELF = 1e-10  # A leverage this near 1 is 1.
 UNSEEN = 1e-6  # A row that a probe moves by more than this cannot be estimated.
+
+E = TypeVar("E", bound="Estimate")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +54,10 @@ class Estimate:
         history = [(2 * float(loss), share) for loss, share in run.history]
         unit = problem.family.unit(problem.moments) if maximum.on_boundary else None
         return cls(likelihood, run.coef, reported, deviance, history, separated, unit)
+
+    def extended(self, kind: type[E], **more: Any) -> E:
+        """The same estimate as one of a subclass, which has `more` fields."""
+        return kind(**{field.name: getattr(self, field.name) for field in fields(Estimate)} | more)
 
     @property
     def family(self) -> Family:

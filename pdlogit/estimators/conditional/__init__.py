@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,8 @@ from pdlogit.model.prepare import ModelFrame
 from pdlogit.model.recipe import Recipe
 from pdlogit.optimize.newton import Objective
 from pdlogit.optimize.problem import Likelihood, Limit
-from pdlogit.results.estimate import UNSEEN, Estimate
+from pdlogit.results.estimate import UNSEEN
+from pdlogit.results.estimate import Estimate as Estimate
 from pdlogit.results.result import Result
 
 _COUNTS = ("sets", "uninformative_sets", "uninformative_rows")
@@ -142,8 +143,7 @@ class Conditional(Estimator):
         return {name: getattr(result.estimate, name) for name in _COUNTS}
 
     def restored(self, result: Result, record: dict[str, Any]) -> Result:
-        plain = {field.name: getattr(result.estimate, field.name) for field in fields(Estimate)}
-        return replace(result, estimate=ConditionalEstimate(**plain, **record))
+        return replace(result, estimate=result.estimate.extended(ConditionalEstimate, **record))
 
 
 def _with_sets(model: Model, frame: ModelFrame) -> ModelFrame:
