@@ -132,8 +132,9 @@ def _effects_of(inputs: Inputs, name: Any, change: float | None, scale: str) -> 
         return Effect(term, [f"{other} {sign} {first}" for other in others], scenarios)
 
     if change is None and (levels := inputs.levels(name)) is not None:
-        if len(levels) > 1:
-            yield against_first(name, name, levels)
+        if len(levels) < 2:  # A loaded fit takes the levels inside an expression from `data`.
+            raise GlmError(f"{shown(name)} has one level in these rows. Give rows with several.")
+        yield against_first(name, name, levels)
         return
     if change is None and inputs.has_step(name):
         change = 1.0

@@ -86,7 +86,7 @@ class Inputs:
             variable = self.model.variables[self.factors[name]]
             if _keeps_labels(variable) or name not in self.columns:
                 return variable.levels
-        if any(v.expression.tree == Name(name) for v in self.model.variables):
+        if any(v.expression.tree == Name(name) for v in self.model.variables) or name in self.pairs:
             return None
         # The model holds only what expressions made of this column, so the rows must say.
         groupings = self.model.recipe.formula.groupings

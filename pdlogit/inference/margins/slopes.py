@@ -95,12 +95,8 @@ class Slopes:
 
     def sums(self, scenario: Scenario, part: Part) -> Array:
         """Columns by outcomes by groups by entries."""
-        summation = self.summation
-        estimate, model, part = (
-            summation.estimate,
-            summation.model,
-            scenario.applied(summation.model, part),
-        )
+        summation, estimate, model = self.summation, self.summation.estimate, self.summation.model
+        part = scenario.applied(model, part)
         columns = filled(model, part.columns)
         derivatives = [Derivative(model.recipe.scope, columns, name) for name in self.names]
         further = [

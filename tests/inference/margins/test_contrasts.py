@@ -38,7 +38,7 @@ def test_pairs_with_the_reference_are_coefficients(df, family):
 
 
 def test_a_loaded_fit_needs_no_rows_for_strata(df, tmp_path):
-    fit = df.assign(treated=(df.h == "v") * 1).glm.logit("y ~ g * treated + x")
+    fit = df.assign(treated=(df.h == "v") * 1).glm.logit("y ~ g * scale(treated) + x")
     fit.save(tmp_path / "fit.json")
     loaded = pdlogit.load(tmp_path / "fit.json")
     assert_same_table(loaded.contrasts("treated", by="g"), fit.contrasts("treated", by="g"))

@@ -51,6 +51,14 @@ def test_a_survey_averages_over_its_subset(grouped):
     assert_same_table(fit.margins(data=inside), fit.margins())
 
 
+def test_a_conditional_logit_has_contrasts_and_no_margins(grouped):
+    fit = grouped.glm.logit("y ~ C(g) + x", conditional_on="site")
+    assert_close(fit.contrasts("g")[ESTIMATE][:4], fit.tidy()[ESTIMATE][:4])
+    for call in (fit.margins, fit.marginal_effects):
+        with pytest.raises(GlmError, match="contrasts"):
+            call()
+
+
 def test_a_random_grouping_cannot_be_set(mixed):
     with pytest.raises(GlmError, match="group_effects"):
         mixed.margins("site")
