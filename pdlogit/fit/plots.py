@@ -10,10 +10,19 @@ from pdlogit.errors import GlmError
 from pdlogit.families.family import check_ratios
 from pdlogit.fit.base import Fitted
 from pdlogit.fit.coefficients import CoefficientMethods
+from pdlogit.fit.effects import EffectMethods
+from pdlogit.fit.groups import GroupMethods
+from pdlogit.fit.penalties import PenaltyMethods
 from pdlogit.fit.scores import ScoreMethods
+from pdlogit.frame.columns import name_list
+from pdlogit.inference.glance import figures
 from pdlogit.prediction.means import needs_labels
 from pdlogit.report import estimates
-from pdlogit.report.plots import forest, predictor, scores
+from pdlogit.report.plots import canvas, forest, scores
+from pdlogit.report.plots.caterpillar import caterpillar
+from pdlogit.report.plots.classification import classification
+from pdlogit.report.plots.effect import Effect, effect
+from pdlogit.report.plots.path import path
 from pdlogit.runtime.threads import numerical
 from pdlogit.validation import flag, fraction, whole
 
@@ -37,17 +46,20 @@ class Plots(Fitted):
         self,
         x: Any,
         *,
+        by: Any = None,
         at: Mapping[Any, Any] | None = None,
+        observed: bool = True,
         conf_level: float = 0.95,
         data: Any = None,
         unseen: str = "refuse",
         label: str | None = None,
         ax: Axes | None = None,
     ) -> Axes:
-        """The fitted mean along the column `x`, with its confidence band and the data.
+        """`margins` along the column `x`, with their confidence band and the data.
 
-        Other predictors are at their mean or commonest level, unless `at` gives a value. The data
-        are not adjusted for them. Many rows are shown as means in bins, sized by their weight.
+        Each level of `by` gets a curve for its own rows, and so does each value that `at` lists.
+        Points are means in bins, sized by their weight. They are adjusted for the other predictors
+        as the curve is, so a right model passes through them. `observed=False` hides them.
 
         >>> ax = students.glm.logit("passed ~ hours").plot.effect("hours")
         >>> ax = students.glm.lpm("passed ~ hours").plot.effect("hours", ax=ax)
@@ -57,8 +69,9 @@ class Plots(Fitted):
         fraction("conf_level", conf_level)
         if not isinstance(at, Mapping | None):
             raise GlmError("at must be a dict of values by column, such as at={'age': 40}.")
-        results = self._results
-        return predictor.effect(results, x, data, unseen, at or {}, conf_level, label, ax)
+        flag("observed", observed)
+        asked = Effect(x, name_list(by), at or {}, observed, conf_level)
+        return effect(self._results, asked, data, unseen, label, ax)
 
     @numerical
     def classification(
@@ -78,7 +91,7 @@ class Plots(Fitted):
         """
         fraction("threshold", threshold, ends=True)
         needs_labels(self._results.first, "classification", threshold)
-        return predictor.classification(self._results, x, data, unseen, threshold, ax)
+        return classification(self._results, x, data, unseen, threshold, ax)
 
     @numerical
     def coefficients(
@@ -109,10 +122,37 @@ class Plots(Fitted):
             CoefficientMethods(self._results).odds_ratios()  # Refuses the other links.
         if exponentiate:
             check_ratios(result.family)
-        series = forest.chosen(estimates.of_fit(self._results, conf_level), terms)
-        if exponentiate or odds_ratios:
+        as_ratios = exponentiate or odds_ratios
+        series = forest.chosen(estimates.of_fit(self._results, conf_level), terms, as_ratios)
+        if as_ratios:
             series = [each.exponentiated() for each in series]
         return forest.forest(series, result, labels, label, ax)
+
+    @numerical
+    def marginal_effects(
+        self,
+        *variables: Any,
+        by: Any = None,
+        at: str | Mapping[Any, Any] = "average",
+        scale: str = "difference",
+        change: Mapping[Any, Any] | None = None,
+        data: Any = None,
+        conf_level: float = 0.95,
+        labels: Mapping[Any, Any] | None = None,
+        label: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A forest of `marginal_effects`, whose options it takes. Ratios get a log axis.
+
+        >>> students.glm.logit("passed ~ hours").plot.marginal_effects().get_xlabel()
+        'Marginal effect (95% interval)'
+        """
+        table = EffectMethods(self._results).marginal_effects(
+            *variables, by=by, at=at, scale=scale, change=change, data=data, conf_level=conf_level
+        )
+        series = estimates.of_table(table, "marginal_effects", {})
+        canvas.legible(len(series), "marginal_effects")
+        return forest.forest(series, self._results.first, labels, label, ax)
 
     @numerical
     def roc(
@@ -209,3 +249,36 @@ class Plots(Fitted):
         if bins is not None:
             whole("bins", bins, 10_000)
         return scores.residuals(self._results, data, unseen, bins, label, ax)
+
+    @numerical
+    def path(self, *, label: str | None = None, ax: Axes | None = None) -> Axes:
+        """The cross-validated deviance along a penalty's path, with a dot at the chosen strength.
+
+        >>> students.glm.logit("passed ~ hours", penalty="ridge", folds=5).plot.path().get_xscale()
+        'log'
+        """
+        table = PenaltyMethods(self._results).path()
+        chosen = [figures(result)["strength"] for result in self._results.fitted.values()]
+        return path(table, chosen, self._results.first, label, ax)
+
+    @numerical
+    def group_effects(
+        self,
+        group: str | None = None,
+        *,
+        term: str | None = None,
+        conf_level: float = 0.95,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A caterpillar plot: the levels of one grouping in order of their effects, with intervals.
+
+        `group` and `term` are names from `group_effects()`, and by default the first of each.
+
+        >>> visits = pd.DataFrame({"clinic": [*"aabbccddee"], "n": [0, 1, 4, 6, 2, 2, 9, 7, 1, 3]})
+        >>> visits.glm.poisson("n ~ (1 | clinic)").plot.group_effects().get_xlabel()
+        'Intercept by clinic (95% interval)'
+        """
+        fraction("conf_level", conf_level)
+        self._results.only("plot.group_effects")
+        table = GroupMethods(self._results).group_effects()
+        return caterpillar(table, group, term, conf_level, ax)

@@ -89,6 +89,13 @@ def lay_out(ax: Axes) -> None:
         ax.set_in_layout(True)
 
 
+def fit_names(ax: Axes) -> float:
+    """Shrink the names on the y axis to the height of a row, which is returned in points."""
+    row = float(ax.bbox.height * 72 / ax.figure.dpi / abs(np.diff(ax.get_ylim())[0]))
+    ax.tick_params(axis="y", labelsize=min(font_size("medium"), row))
+    return row
+
+
 def thin_out(axis: Any, anchor: float) -> None:
     """Leave out the ticks whose labels would touch one that is nearer to the anchor."""
     ticks, texts = axis.get_ticklocs(), axis.get_ticklabels()
@@ -108,10 +115,14 @@ def legible(count: int, table: str) -> None:
         )
 
 
-def outcome_keys(response: Response) -> list[Key]:
-    return (
-        [{"outcome": label} for label in response.labels] if response.kind == "outcomes" else [{}]
-    )
+def mean_name(response: Response) -> str:
+    name = plain(response.name, 28)
+    return {
+        "binary": f"Probability of {name} = {plain(response.event, 16)}",
+        "shares": "Probability of success",
+        "outcomes": f"Probability of each {name}",
+        "number": f"Mean of {name}",
+    }[response.kind]
 
 
 def split(table: pd.DataFrame, first: str, source: str) -> Iterator[tuple[Key, pd.DataFrame]]:

@@ -28,10 +28,12 @@ _SPREAD = 0.8  # The share of a row that its series take.
 _MOST_FOR_NUMBERS = 0.6  # Of the Axes' width.
 
 
-def chosen(series: list[Estimates], terms: Any) -> list[Estimates]:
+def chosen(series: list[Estimates], terms: Any, as_ratios: bool) -> list[Estimates]:
     """By the names of coefficients or of variables. Intercepts would set the scale for all."""
     if terms is None:
-        slopes = [each.slopes() for each in series]
+        if as_ratios:
+            return [each.slopes() for each in series]
+        slopes = [each.where(each.columns["is_slope"]) for each in series]
         return slopes if any(each.rows for each in slopes) else series
     names = [
         [(term, ":".join(row.variables)) for term, row in zip(each.columns["term"], each.rows)]
@@ -171,7 +173,10 @@ class _Forest:
                 self.artists += ax.plot(
                     [at] * len(heights), heights, marker, clip_on=False, **style
                 )
-        texts = [*zip(y, Cells().of(series)), *((height, REFERENCE) for height in references)]
+        texts = [
+            *zip(y, Cells(digits=self._digits()).of(series)),
+            *((height, REFERENCE) for height in references),
+        ]
         column: dict[str, Any] = {
             "transform": ax.get_yaxis_transform(),
             "ha": "right",
@@ -179,6 +184,10 @@ class _Forest:
         }
         column |= {"color": colour} if len(self.series) > 1 else {}
         self.numbers += [ax.text(0.99, y, _with_minus(text), **column) for y, text in texts]
+
+    def _digits(self) -> int:
+        """Changes in a probability need a decimal more than coefficients and ratios do."""
+        return 3 if not self.is_ratio and max(map(abs, self.limits)) < 1 else 2
 
     def _positions(self, series: Estimates) -> Array:
         """The estimates and the ends of their intervals, NaN where the axis has no place."""
@@ -225,15 +234,12 @@ class _Forest:
 
     def fit_text(self, ax: Axes) -> None:
         """The numbers stand inside the Axes, to the right of the scale, and shrink to fit."""
-        points = 72 / ax.figure.dpi
-        row = ax.bbox.height * points / abs(np.diff(ax.get_ylim())[0])
-        for name in ax.get_yticklabels():
-            name.set_fontsize(min(canvas.font_size("medium"), row))
+        row = canvas.fit_names(ax)
         widest = max(self.numbers, key=lambda text: len(text.get_text()))
         widest.set_fontsize(
             size := min(canvas.font_size("small"), row * _SPREAD / len(self.series))
         )
-        wanted = (1.1 * widest.get_window_extent().width + 8 / points) / ax.bbox.width
+        wanted = (1.1 * widest.get_window_extent().width + ax.figure.dpi / 9) / ax.bbox.width
         share = min(wanted, _MOST_FOR_NUMBERS)
         for text in self.numbers:
             text.set_fontsize(size * share / wanted)

@@ -7,15 +7,19 @@ legend's title, and if no corner is free the y axis grows to make room.
 from __future__ import annotations
 
 import textwrap
+from itertools import product
 from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 from matplotlib import collections, font_manager, ticker
 
+from pdlogit.report.plots.canvas import GUIDE
+
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.legend import Legend
+    from matplotlib.lines import Line2D
     from matplotlib.path import Path
     from matplotlib.transforms import Bbox
 
@@ -43,15 +47,21 @@ def place(ax: Axes, entries: list[tuple[Artist, str]], caption: str, on_top: boo
             fontsize="small",
             title_fontsize="small",
             alignment="left",
-            frameon=False,
+            frameon=True,
+            edgecolor="none",
+            framealpha=0.9,
+            shadow=False,
         )
 
     longest = max(map(len, labels), default=0) + _HANDLE
     if not on_top:
         legend = box(_CORNERS[0], 1, min(width, max(longest, width // 2)))
-        for corner in _CORNERS:
+        marks = [line for line in ax.lines if line.get_zorder() != GUIDE["zorder"]]
+        # Better to hide a piece of a guide than to squeeze the data.
+        for lines, corner in product((list(ax.lines), marks), _CORNERS):
             legend.set_loc(corner)
-            if not _covers_data(ax, legend.get_window_extent().expanded(_SLACK, _SLACK).padded(4)):
+            taken = legend.get_window_extent().expanded(_SLACK, _SLACK).padded(size / 3)
+            if not _covers(taken, ax, lines):
                 return
     legend = box(_CORNERS[0], max(width // longest, 1), width)
     _make_room(ax, (legend.get_window_extent().height * _SLACK + size) / ax.bbox.height)
@@ -62,11 +72,12 @@ def _wrapped(text: str, width: int) -> str:
     return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
 
 
-def _covers_data(ax: Axes, box: Bbox) -> bool:
+def _covers(box: Bbox, ax: Axes, lines: list[Line2D]) -> bool:
+    """Whether the box covers any of these lines, or any of the Axes' points, bars and bands."""
     points = []
     strokes: list[Path] = []
     areas: list[Path] = []
-    for line in ax.lines:
+    for line in lines:
         path = line.get_transform().transform_path(line.get_path())
         points.append(path.vertices)
         strokes += [path] * (line.get_linestyle() != "None")

@@ -53,22 +53,123 @@ def ticks(axis):
     return [text.get_text() for text in axis.get_ticklabels()]
 
 
-def test_effect_is_the_prediction_at_typical_values(df, family):
+def test_effect_is_margins(df, family):
     fit = fit_family(df, family)
     lines = series(fit.plot.effect("x"))
     x = lines[0].get_xdata()
     assert_close(x[[0, -1]], [df.x.min(), df.x.max()])
-    expected = fit.predict(pd.DataFrame({"x": x, "z": df.z.mean(), "g": df.g.mode()[0]}))
-    assert_close([line.get_ydata() for line in lines], pd.DataFrame(expected).T)
+    expected = fit.margins(at={"x": x[::60]}).estimate
+    assert_close(np.concatenate([line.get_ydata()[::60] for line in lines]), expected)
 
 
 def test_effect_draws_the_band_and_the_rows(df):
-    fit = df.glm.logit("y ~ x + z")
-    ax = fit.plot.effect("x", at={"z": 1}, conf_level=0.8)
-    grid = pd.DataFrame({"x": ax.lines[0].get_xdata(), "z": 1})
+    fit = df.glm.logit("y ~ x * g")
+    ax = fit.plot.effect("x", at={"g": "b"}, conf_level=0.8)
+    grid = pd.DataFrame({"x": ax.lines[0].get_xdata(), "g": "b"})
     band = fit.predict_interval(grid, conf_level=0.8)[["conf_low", "conf_high"]]
     assert_close(np.unique(ax.collections[0].get_paths()[0].vertices[:, 1]), np.unique(band))
-    assert_close(observed(ax)[0], df[["x", "y"]])
+    assert_close(observed(ax)[0], df.loc[df.g == "b", ["x", "y"]])
+
+
+@pytest.mark.parametrize("options", [{}, {"by": "g"}, {"at": {"g": ["a", "c"], "z": [1, 3]}}])
+@pytest.mark.parametrize("link", ["logit", "log", "identity"])
+def test_a_model_that_fits_exactly_passes_through_its_points(df, link, options):
+    df["x"] += df.z + (df.g == "b")  # The raw means are confounded.
+    eta = 0.3 * df.x - df.z + (df.g == "b")
+    mean = {"logit": 1 / (1 + np.exp(-eta)), "log": np.exp(eta), "identity": eta}[link]
+    family = {"logit": "quasibinomial", "log": "quasipoisson", "identity": "gaussian"}[link]
+    ax = df.assign(y=mean).glm.fit("y ~ x + z + g", family).plot.effect("x", **options)
+    for line, points in zip(series(ax), observed(ax), strict=True):
+        assert_close(points[:, 1], np.interp(points[:, 0], *line.get_data()))
+
+
+def test_a_wrong_model_misses_its_points(df):
+    ax = df.assign(y=df.x**2 + df.z).glm.fit("y ~ x + z", "gaussian").plot.effect("x")
+    (points,) = observed(ax)
+    assert_close(points[:, 1], points[:, 0] ** 2 + df.z.mean(), atol=0.4)
+
+
+def test_random_effects_do_not_hide_a_wrong_curve(df):
+    df = df.assign(size=df.site - 8, k=df.k + (df.site - 8) ** 2)
+    ax = df.glm.poisson("k ~ size + (1 | site)").plot.effect("size")
+    (points,) = observed(ax)
+    assert points[0, 1] > 4 * points[:, 1].min() < points[-1, 1]
+
+
+def test_effect_by_a_second_variable(df):
+    fit = df.glm.logit("y ~ x * g + z")
+    ax = fit.plot.effect("x", by="g", observed=False)
+    assert (legend(ax), caption(ax)) == (["g = a", "g = b", "g = c"], "Adjusted for z.")
+    assert not observed(ax)
+    expected = fit.margins(by="g", at={"x": df.x.max()}).estimate
+    assert_close([line.get_ydata()[-1] for line in series(ax)], expected)
+
+
+def test_a_number_with_two_values_is_two_levels(df):
+    fit = df.glm.poisson("k ~ y + x")
+    ax = fit.plot.effect("y")
+    assert ticks(ax.xaxis) == ["0", "1"]
+    assert_close(series(ax)[0].get_ydata(), fit.margins("y").estimate)
+
+
+def test_a_level_that_the_model_adds_has_its_point(df):
+    ax = df.assign(g=df.g.mask(df.index < 30)).glm.logit("y ~ g", missing="fill").plot.effect("g")
+    assert "(missing)" in ticks(ax.xaxis)
+    assert_close(observed(ax)[0], series(ax)[0].get_xydata())
+
+
+def test_effect_on_a_dask_frame(df):
+    dask = pytest.importorskip("dask.dataframe", reason="Dask, an extra, is absent")
+    frames = df, dask.from_pandas(df.sort_values("g"), 3)
+    axes = [d.glm.logit("y ~ x + z + g").plot.effect("x", by="g") for d in frames]
+    assert_close(*(np.concatenate(observed(ax)) for ax in axes))
+
+
+def test_forest_of_marginal_effects(df):
+    fit = df.glm.logit("y ~ x + g * h")
+    ax = fit.plot.marginal_effects("g", by="h", scale="ratio")
+    assert (ticks(ax.yaxis), legend(ax)) == (["g: a", "g: b", "g: c"], ["h = u", "h = v"])
+    assert (ax.get_xscale(), ax.get_xlabel()) == ("log", "Risk ratio (95% interval)")
+    drawn = np.concatenate([line.get_xdata() for line in series(ax)])
+    assert_close(drawn, fit.marginal_effects("g", by="h", scale="ratio").estimate)
+
+
+def test_path_marks_the_chosen_strength(df):
+    fit = df.glm.logit("y ~ x + z + g", penalty="lasso", strength="1se", folds=3)
+    curve, _, dot = fit.plot.path().lines
+    assert_close(curve.get_xydata(), fit.path()[["strength", "cv_deviance"]])
+    assert_close(dot.get_xdata(), fit.glance().strength)
+    with pytest.raises(GlmError, match="strength='cv'"):
+        df.glm.logit("y ~ x", penalty="ridge", strength=0.1).plot.path()
+
+
+def test_caterpillar_is_group_effects_in_order(df):
+    fit = df.assign(k=df.k * (1 + df.site % 4)).glm.poisson("k ~ x + (1 | site)")
+    ax, table = fit.plot.group_effects(), fit.group_effects().sort_values("estimate")[::-1]
+    assert ticks(ax.yaxis) == [str(level) for level in table.level]
+    ends = np.array(ax.collections[0].get_segments())[:, :, 0]
+    assert_close(ends[:, 1], table.estimate + 1.959964 * table.std_error)
+    with pytest.raises(GlmError, match="Did you mean 'site'"):
+        fit.plot.group_effects("sites")
+
+
+@pytest.mark.parametrize("style", ["default", "ggplot", "dark_background", "fivethirtyeight"])
+def test_words_stay_inside_their_subplot_and_off_the_data(df, style):
+    fit = df.glm.logit("y ~ x * g + z")
+    with pyplot.style.context(style):
+        figure, axes = pyplot.subplots(2, 2, figsize=(10, 8), layout="constrained")
+        fit.plot.effect("x", by="g", ax=axes[0, 0])
+        fit.plot.residuals(ax=axes[0, 1])
+        fit.plot.classification("z", ax=axes[1, 0])
+        fit.plot.coefficients(exponentiate=True, ax=axes[1, 1])
+        figure.draw_without_rendering()
+    for ax in axes.flat:
+        marks = [line.get_xydata() for line in series(ax)] + observed(ax)
+        marks += [c.get_offsets() for c in ax.collections if c.get_label()[0] != "_"]
+        for words in filter(None, [ax.get_legend(), *ax.texts]):
+            box = words.get_window_extent()
+            assert ax.bbox.count_contains(box.corners()) == 4
+            assert not box.count_contains(ax.transData.transform(np.concatenate(marks)))
 
 
 def test_effect_of_a_factor_shows_the_weighted_shares(df):
@@ -267,6 +368,8 @@ def test_labels_stay_text(df):
         (lambda d: d.glm.logit("y ~ x").plot.effect(d.x), ["not a predictor"]),
         (lambda d: d.glm.logit("y ~ x").plot.effect("x", at={"x": 1}), ["Leave it out"]),
         (lambda d: d.glm.logit("y ~ x + g").plot.effect("x", at={"g": "?"}), ["no level"]),
+        (lambda d: d.glm.logit("y ~ x + z").plot.effect("x", by="z"), ["193 curves", "at="]),
+        (lambda d: d.glm.logit("y ~ x").plot.group_effects(), ["no absorbed or random"]),
         (lambda d: d.glm.logit("y ~ x").plot.roc(ax=[]), ["Axes"]),
         (lambda d: d.glm.logit("y ~ x").plot.residuals(bins=0), ["bins"]),
         (lambda d: d.glm.logit("y ~ x").plot.coefficients(terms=["X"]), ["Did you mean 'x'"]),
@@ -275,7 +378,7 @@ def test_labels_stay_text(df):
         (lambda d: d.glm.logit("y ~ x", by="g").plot.confusion(), ["group(key)"]),
         (
             lambda d: d.assign(b=d.index % 11).glm.poisson("k ~ x", by="b").plot.effect("x"),
-            ["11 series", "predict_interval"],
+            ["11 series", "margins"],
         ),
     ],
 )

@@ -6,7 +6,7 @@ import sys
 sys.modules["matplotlib"] = None
 import pdlogit
 plots = pdlogit.datasets.study_hours().glm.logit("passed ~ hours").plot
-for name in (name for name in dir(plots) if not name.startswith("_")):
+for name in sorted({name for name in dir(plots) if name[0] != "_"} - {"path", "group_effects"}):
     try:
         getattr(plots, name)(*["hours"] * (name in ("effect", "classification")))
     except ImportError as error:
@@ -16,4 +16,4 @@ for name in (name for name in dir(plots) if not name.startswith("_")):
 
 def test_every_plot_names_the_extra():
     run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
-    assert run.stdout.split() == ["True"] * 8, run.stderr
+    assert run.stdout.split() == ["True"] * 9, run.stderr
