@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,7 +47,7 @@ def screen(
         fits, found = _fit(recipe, term, source, progress)
         if exponentiate:
             check_ratios(fits.first.family)
-        tables.append(fits.table(_last_term))
+        tables.append(fits.table(partial(_coefficients, term)))
         results += [result.without_rows() for result in fits.fitted.values()]
         notices |= {str(notice): notice for notice in found}  # Those on the response repeat.
     table = stacked(tables)
@@ -73,11 +74,11 @@ def _fit(
         raise type(error)(f"In the model of {shown(name)}: {error}") from None
 
 
-def _last_term(result: Result) -> Table:
-    """Its columns come after those of the terms inside it, as do its indicators of gaps."""
-    labels, inner = result.labels, len(result.model.recipe.formula.terms) - 1
-    places = [place for place, term in enumerate(result.model.terms) if term.variables]
-    chosen = np.flatnonzero(np.isin(labels.terms, places[inner:]))
+def _coefficients(term: Term, result: Result) -> Table:
+    """A main effect's model has nothing else, unless it is an indicator of the filled gaps."""
+    model, labels = result.model, result.labels
+    places = [place for place, each in enumerate(model.terms) if len(each.variables) == len(term)]
+    chosen = np.flatnonzero(np.isin(labels.terms, places))
     return {name: [values[k] for k in chosen] for name, values in labels.keys.items()} | {
         "estimate": result.estimate.reported[chosen],
         "std_error": result.std_errors[chosen],

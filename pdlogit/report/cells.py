@@ -75,7 +75,9 @@ class Cells:
 
     def _filled(self, values: dict[str, float], is_ratio: bool) -> str:
         ends = values.get("conf_low", math.nan), values.get("conf_high", math.nan)
-        decimals, text = numbers.decimals_to_part(*ends, self.digits), ""
+        decimals, text, null = numbers.decimals_to_part(*ends, self.digits), "", float(is_ratio)
+        if ends[0] > null or ends[1] < null:  # A clear effect must not read as none.
+            decimals = numbers.decimals_to_part(null, values["estimate"], decimals)
         for literal, name, spec, _ in self._pieces:
             text += literal
             if name == "stars":

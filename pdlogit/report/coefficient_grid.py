@@ -16,6 +16,7 @@ from pdlogit.messages import counted
 from pdlogit.report import numbers
 from pdlogit.report.estimates import group_key
 from pdlogit.report.grid import MAX_ROWS, Grid
+from pdlogit.report.rows import constants
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
 
@@ -31,7 +32,7 @@ class _Line(NamedTuple):
     estimate: float = np.nan
     std_error: float = np.nan
     df: float = np.inf
-    is_slope: bool = True
+    has_ratio: bool = True
 
 
 def coefficient_grid(results: Collection) -> Grid:
@@ -61,7 +62,7 @@ def coefficient_grid(results: Collection) -> Grid:
 
 def _lines(result: Result, group: list[str]) -> Iterator[_Line]:
     labels, model, values = result.labels, result.model, result.estimate.reported
-    keys, is_slope = labels.keys, labels.is_slope
+    keys, is_slope, is_constant = labels.keys, labels.is_slope, constants(result)
     is_zero = (values == 0) & np.isnan(result.std_errors) & is_slope
     is_zero &= np.count_nonzero(is_zero) > MAX_LISTED
     outcomes = keys.get("outcome", [None] * len(values))
@@ -75,7 +76,7 @@ def _lines(result: Result, group: list[str]) -> Iterator[_Line]:
             yield _Line(lead, name, _folded(values[places]))
             continue
         for k in places:
-            figures = values[k], result.std_errors[k], result.uncertainty.df, is_slope[k]
+            figures = values[k], result.std_errors[k], result.uncertainty.df, not is_constant[k]
             yield _Line(lead, keys["term"][k], _why_not_finite(result, k), *figures)
     if is_zero.any():
         remark = f"{counted(is_zero.sum(), 'coefficient')} of exactly 0: see tidy()"
@@ -115,7 +116,7 @@ def _figures(lines: list[_Line], result: Result, has_tests: bool) -> dict[str, l
             f"Pr(>|{letter}|)": [numbers.p_value(p) for p in table["p_value"]],
             "": [numbers.stars(p) or "." * bool(p < 0.1) for p in table["p_value"]],
         }
-    if (name := result.family.ratio_name) and any(line.is_slope for line in lines):
+    if (name := result.family.ratio_name) and any(line.has_ratio for line in lines):
         ratios, intervals = zip(*_ratios(lines, table))
         columns[name] = numbers.aligned(ratios)
         columns |= {"95% interval": list(intervals)} if has_tests else {}
@@ -133,11 +134,11 @@ def _ratios(lines: list[_Line], table: Table) -> Iterator[tuple[str, str]]:
     """The exponential of an intercept or a cutpoint is no ratio."""
     # Clipped, so that only separation shows as 0 or infinity.
     ends = [np.exp(table[name].clip(-700, 700)) for name in ("estimate", "conf_low", "conf_high")]
-    for line, value, low, high in zip(lines, *ends):
-        span = sorted([1, value]) if np.isnan(low) else [low, high]
-        decimals = numbers.decimals_to_part(span[0], span[1], 2) + 1
+    for line, value, low, high in zip(lines, *(end.tolist() for end in ends)):
+        near, far = (1, value) if np.isnan(low) else (low, high)
+        decimals = numbers.decimals_to_part(near, far, 2) + 1
         interval = f"{numbers.ratio(low, decimals)} to {numbers.ratio(high, decimals)}"
-        if line.is_slope:
+        if line.has_ratio:
             yield numbers.ratio(value, decimals), "" if np.isnan(low) else interval
         else:
             yield "", ""

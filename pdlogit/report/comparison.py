@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import re
-from itertools import product
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
 from pdlogit.errors import GlmError
+from pdlogit.inference.margins.effects import SLOPE
+from pdlogit.report.legend import Legend
 
 
 def side_by_side(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -38,21 +39,25 @@ def side_by_side(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     )
 
 
-def _as_coefficient(term: Any, contrast: str, known: set[Any]) -> Any:
+def _as_coefficients(effects: pd.DataFrame, known: set[Any]) -> Iterator[Any]:
     """A level's marginal effect goes on the row of its coefficient, if another table has one."""
-    levels = [contrast[: sign.start()] for sign in re.finditer(" [-/] ", contrast)]
-    for level, name in product(levels, (term, f"C({term})", f"factor({term})")):
-        if f"{name}[T.{level}]" in known:
-            return f"{name}[T.{level}]"
-    return f"{term}[{contrast}]" if levels else term
+    levels = Legend.of(effects).contrasts()
+    for term, contrast in zip(effects.term, effects.contrast):
+        row = levels.get((str(term), contrast))
+        if contrast == SLOPE or (row is not None and not row.references):
+            yield term
+            continue
+        names = []
+        if row is not None:
+            (factor,), (level,) = row.variables, row.levels
+            names = [f"{name}[T.{level}]" for name in (factor, f"C({term})", f"factor({term})")]
+        yield next((name for name in names if name in known), f"{term}[{contrast}]")
 
 
 def _keyed(name: str, table: pd.DataFrame, known: set[Any]) -> pd.DataFrame:
     """The key columns, the estimate and its error."""
     if "contrast" in table:
-        table = table.assign(
-            term=[_as_coefficient(*row, known) for row in zip(table.term, table.contrast)]
-        )
+        table = table.assign(term=list(_as_coefficients(table, known)))
     keys = list(table.columns[: list(table.columns).index("term") + 1])
     if table.duplicated(keys).any():
         raise GlmError(f"{name} has several rows for one term. Keep one row for each.")

@@ -13,6 +13,7 @@ from pdlogit.arrays import Array
 from pdlogit.distributions import exponentiated, wald_columns
 from pdlogit.errors import GlmError
 from pdlogit.formula.terms import spelt
+from pdlogit.inference.margins.effects import SLOPE
 from pdlogit.messages import shown
 from pdlogit.report.legend import Legend, on_link_scale
 from pdlogit.report.rows import Row, coefficient_rows
@@ -29,7 +30,7 @@ Key = dict[Any, Any]
 class Estimates:
     key: Key
     rows: list[Row]
-    #: Test columns, and where they are known `term`, `nobs` and `is_aliased`.
+    #: Test columns. A fit also has `term`, `is_aliased` and `is_slope`, and a screen `nobs`.
     columns: dict[str, Array]
     legend: Legend
     result: Result | None = None  # A table has none.
@@ -73,6 +74,7 @@ def of_fit(results: Collection, conf_level: float) -> list[Estimates]:
             estimate.reported, result.std_errors, result.uncertainty.df, conf_level
         )
         columns |= {"term": np.array(keys["term"], object), "is_aliased": estimate.aliased}
+        columns["is_slope"] = result.labels.is_slope
         legend = replace(on_link_scale(result, conf_level), nobs=result.nobs)
         key = group_key(results, group)
         whole = Estimates(key, coefficient_rows(result), columns, legend, result)
@@ -104,6 +106,8 @@ def of_table(frame: pd.DataFrame, heading: Any, known: Mapping[str, Row]) -> lis
     rows = _table_rows(frame, naming, legend, {**known, **legend.coefficients})
     columns = {name: frame[name].to_numpy(float, na_value=np.nan) for name in numbers}
     splitting = {name: frame[name].tolist() for name in keys if name not in naming}
+    if set(splitting) - {"outcome"}:  # The fit's count of rows would read as a subgroup's.
+        legend = replace(legend, nobs=None)
     return _split(Estimates({}, rows, columns, legend), splitting)
 
 
@@ -120,7 +124,7 @@ def _table_rows(
         return [Row((str(naming[0]),), (level,)) for level in texts[0]]
     contrasts = legend.contrasts()
     return [
-        contrasts.get((term, contrast)) or Row((term,), ("" if contrast == "dY/dX" else contrast,))
+        contrasts.get((term, contrast)) or Row((term,), ("" if contrast == SLOPE else contrast,))
         for term, contrast in zip(*texts[:: 1 if naming[0] == "term" else -1])
     ]
 

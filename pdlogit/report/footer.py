@@ -58,7 +58,7 @@ def footer(by_heading: dict[Any, list[Estimates]], cells: Cells) -> dict[Row, li
             has_intervals = not np.isnan(series.columns["conf_low"]).all()
             texts[_row("Confidence level")] = f"{series.legend.conf_level:g}" * has_intervals
         found.append(texts)
-    rows = dict.fromkeys([_row("N"), *(row for texts in found for row in texts if texts[row])])
+    rows = dict.fromkeys(row for texts in found for row in texts if texts[row])
     ordered = sorted(rows, key=lambda row: _ORDER.index(row.variables[0]))
     return {row: [texts.get(row, "") for texts in found] for row in ordered}
 

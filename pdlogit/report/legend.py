@@ -13,6 +13,7 @@ from itertools import product
 import pandas as pd
 
 from pdlogit.formula.terms import spelt
+from pdlogit.inference.margins.inputs import two_valued
 from pdlogit.report.rows import Row, coefficient_rows, variable_names
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
@@ -32,6 +33,10 @@ class Legend:
     response: str = ""
     coefficients: dict[str, Row] = field(default_factory=dict)  # By their names in `tidy`.
     levels: dict[str, list[str]] = field(default_factory=dict)  # By factor, the reference first.
+    #: The factors that a table of effects calls by the column that they are cut from.
+    derived: dict[str, str] = field(default_factory=dict)
+    #: The two values of numbers that are one apart. Such a contrast is an effect per unit.
+    steps: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Legend:
@@ -57,12 +62,14 @@ class Legend:
         return replace(self, quantity=quantity, is_ratio=True, ratio_name=None)
 
     def contrasts(self) -> dict[tuple[str, str], Row]:
-        """The rows of levels against their reference, by a table's term and contrast."""
-        return {
-            (factor, f"{level} {sign} {reference}"): Row((factor,), (level,), (reference,))
-            for factor, (reference, *others) in self.levels.items()
-            for level, sign in product(others, "-/")
-        }
+        """The rows of coefficients that effects answer to, by a table's term and contrast."""
+        rows = {}
+        for (factor, (reference, *others)), sign in product(self.levels.items(), "-/"):
+            for level, term in product(others, {factor, self.derived.get(factor, factor)}):
+                rows[term, f"{level} {sign} {reference}"] = Row((factor,), (level,), (reference,))
+        for (number, (low, high)), sign in product(self.steps.items(), "-/"):
+            rows[number, f"{high} {sign} {low}"] = Row((number,), ("",))
+        return rows
 
 
 def on_link_scale(result: Result, conf_level: float, exponentiate: bool = False) -> Legend:
@@ -96,6 +103,16 @@ def factor_levels(results: Collection) -> dict[str, list[str]]:
     return found
 
 
+def _unit_steps(results: Collection) -> dict[str, list[str]]:
+    """Effects that compare two values of a number have looked for them, and remembered."""
+    return {
+        str(name): [spelt(low), spelt(high)]
+        for result in results.fitted.values()
+        for name, low, high in result.memory.get(two_valued.__name__) or ()
+        if high - low == 1
+    }
+
+
 def _nobs(results: Collection) -> float:
     return float(sum(result.nobs for result in results.fitted.values()))
 
@@ -116,6 +133,12 @@ def of_effects(
         ratio_name=None,
         nobs=_nobs(results),
         levels=factor_levels(results),
+        derived={
+            variable.name: str(variable.expression.names[0])
+            for variable in results.first.model.variables
+            if variable.levels and len(variable.expression.names) == 1
+        },
+        steps=_unit_steps(results),
     ).put_on(frame)
 
 

@@ -35,10 +35,10 @@ def stars(p: float) -> str:
     return next((mark for mark, level in _STARS if p < level), "")
 
 
-def decimals_to_part(low: float, high: float, decimals: int) -> int:
-    """More decimals where an interval's ends would read the same, as in 1.00 (1.00, 1.00)."""
-    more = range(decimals, MAX_DECIMALS + 1) if low < high else ()
-    return next((d for d in more if round(low, d) != round(high, d)), decimals)
+def decimals_to_part(a: float, b: float, decimals: int) -> int:
+    """More decimals where two numbers would read the same, as in 1.00 (1.00, 1.00)."""
+    more = range(decimals, MAX_DECIMALS + 1)
+    return next((d for d in more if round(a, d) != round(b, d)), decimals)
 
 
 def ratio(value: float, decimals: int) -> str:

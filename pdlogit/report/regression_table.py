@@ -37,6 +37,8 @@ def regression_table(
     }
     columns = [series for found in by_heading.values() for series in found]
     rows = merged(line for series in columns for line in series.lines())
+    if not rows:
+        raise GlmError("There are only intercepts, which are no ratios. Leave exponentiate out.")
     below = footer(by_heading, cells)
     names = Names(labels, [*rows, *below])
 
@@ -82,7 +84,8 @@ def _on_scale(
             f"The exponentials of {shown(heading)} are no ratios. Leave exponentiate out, and each "
             "column shows ratios where it has them."
         )
-    if exponentiate or (exponentiate is None and legend.ratio_name):
+    has_ratios = bool(legend.ratio_name) and not all(row.is_constant for row in series.rows)
+    if has_ratios if exponentiate is None else exponentiate:
         return series.slopes().exponentiated()
     return series
 

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.formula.terms import Variable, spelt
 from pdlogit.messages import listed, shown, suggestion
@@ -21,7 +24,7 @@ class Row(NamedTuple):
     variables: tuple[str, ...]  # Several in an interaction.
     levels: tuple[str, ...]  # One for each variable, which is empty for a number.
     references: tuple[str, ...] = ()  # The level that a factor's main effect is set against.
-    is_constant: bool = False  # An intercept or a cutpoint.
+    is_constant: bool = False  # An intercept or a cutpoint, whose exponential is no ratio.
 
     @property
     def identity(self) -> frozenset[tuple[str, str]]:
@@ -42,13 +45,29 @@ def variable_names(model: Model) -> dict[Variable, str]:
     return {variable: short.get(variable, variable.name) for variable in model.variables}
 
 
+def constants(result: Result) -> Array:
+    """Which coefficients are levels of the linear predictor, and not changes in it.
+
+    They are intercepts and cutpoints, and in `y ~ 0 + g` the levels that stand in for an intercept.
+    """
+    model, labels = result.model, result.labels
+    stand_ins = [
+        place
+        for place, term in enumerate(() if model.recipe.formula.intercept else model.terms)
+        if not any(term.reduced) and all(model.variables[v].levels for v in term.variables)
+    ]
+    return np.asarray(~labels.is_slope | np.isin(labels.terms, stand_ins[:1]))
+
+
 def coefficient_rows(result: Result) -> list[Row]:
     """One for each reported coefficient."""
     model, labels = result.model, result.labels
     names, rows = variable_names(model), []
     outcomes = [spelt(label) for label in model.response.labels]
     cutpoints = (f"{low} / {high}" for low, high in pairwise(outcomes))
-    for parts, place, is_cutpoint in zip(labels.parts, labels.terms, labels.is_cutpoint):
+    for parts, place, is_cutpoint, is_constant in zip(
+        labels.parts, labels.terms, labels.is_cutpoint, constants(result).tolist()
+    ):
         if is_cutpoint:
             rows.append(Row(("Cutpoint",), (next(cutpoints),), is_constant=True))
         elif not parts:
@@ -58,7 +77,7 @@ def coefficient_rows(result: Result) -> list[Row]:
             has_reference = first.is_level and model.terms[place].reduced == (True,)
             references = (spelt(first._replace(column=0).level),) if has_reference else ()
             variables = tuple(names[part.variable] for part in parts)
-            rows.append(Row(variables, tuple(map(_level, parts)), references))
+            rows.append(Row(variables, tuple(map(_level, parts)), references, is_constant))
     return rows
 
 

@@ -146,7 +146,8 @@ def _notes(result: Result) -> Iterator[str]:
     yield f"Rows: {result.nobs:,.0f} used{dropped}"
     yield from _coding(result)
     yield from estimator.notes(result)
-    if estimator.lacks_inference:
+    has_errors = not estimator.lacks_inference
+    if not has_errors:
         yield estimator.lacks_inference
     elif result.model.options.cov != "model":
         yield f"Errors: {result.uncertainty.description}"
@@ -158,7 +159,7 @@ def _notes(result: Result) -> Iterator[str]:
         yield "Separation: some outcomes are predicted perfectly, so some estimates are not finite"
     if estimate.on_boundary:
         yield "The maximum is on the boundary, so Wald errors do not apply and are NaN"
-    elif np.isnan(result.std_errors).all() and result.df_residual <= 0:
+    elif result.df_residual <= 0 and has_errors and np.isnan(result.std_errors).all():
         yield "There are as many coefficients as rows, so nothing is left to estimate errors from"
     yield from result.cautions
 
@@ -179,6 +180,13 @@ def _coding(result: Result) -> Iterator[str]:
         yield f"Reference levels: {', '.join(references[:_MAX_REFERENCES])}{more}"
     if (baseline := baseline_outcome(result)) is not None:
         yield f"Baseline outcome: {shown(baseline)}"
+    elif "outcome" in result.labels.keys:
+        yield "No outcome is a baseline, so only differences between outcomes have meaning"
+    if model.recipe.formula.intercept and any(
+        term.reduced == (False,) and model.variables[term.variables[0]].levels
+        for term in model.terms
+    ):
+        yield "Every level has a coefficient, so only differences between levels have meaning"
 
 
 def _groups(groups: Groups) -> Grid:

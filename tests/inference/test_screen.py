@@ -29,6 +29,14 @@ def test_each_term_is_its_own_fit(df, family, options):
     assert_same_table(table.drop(columns="nobs"), alone[alone.term.str.endswith("]")])
 
 
+def test_filled_gaps_and_groups_stay_with_each_term(df):
+    filled = df.glm.screen("y ~ gappy * x", missing="fill")
+    assert_same_table(filled.iloc[:2, :-1], df.glm.logit("y ~ gappy", missing="fill").tidy()[1:])
+    assert filled.term.tolist()[2:] == ["x", "gappy:x"]
+    absorbed = df.glm.screen("k ~ x + g | site", "poisson")
+    assert_same_table(absorbed.iloc[1:, :-1], df.glm.poisson("k ~ g | site").tidy())
+
+
 def test_a_dask_frame(df):
     dask = pytest.importorskip("dask.dataframe", reason="Dask, an extra, is absent")
     assert_same_table(dask.from_pandas(df, 3).glm.screen("y ~ x + g"), df.glm.screen("y ~ x + g"))

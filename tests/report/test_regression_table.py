@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import fit_family, mentions, quietly, stat
+from hypothesis import given
+from hypothesis import strategies as st
 
+import pdlogit
 from pdlogit import GlmError, regression_table
 
 
@@ -72,6 +75,59 @@ def test_each_fit_has_its_own_reference_and_interactions_align(df):
     assert all(row(table, "Group \N{MULTIPLICATION SIGN} x", "Bee"))
 
 
+@given(st.lists(st.text(" -/:[]T.a", min_size=1, max_size=6), min_size=3, max_size=3, unique=True))
+def test_no_label_is_parsed(levels):
+    levels = [f"<{level}>" for level in levels]
+    frame = pd.DataFrame({"a:b": pd.Categorical(levels * 4, levels), "y": [0, 1] * 6})
+    with quietly():
+        fit, crude = frame.glm.logit("y ~ `a:b`"), frame.glm.screen("y ~ `a:b`")
+    table = regression_table({"a": fit, "b": crude, "c": fit.marginal_effects()}).loc["a:b"]
+    assert table.index.tolist() == levels
+    assert (table != "").all().all()
+
+
+def test_tables_of_effects_share_the_rows_of_the_fit(df):
+    fit = df.glm.logit("y ~ x + C(w)")
+    tables = {
+        "a": fit.marginal_effects(conf_level=0.9),
+        "b": fit.marginal_effects(scale="ratio"),
+        "c": fit.tidy(conf_method="profile"),
+        "d": fit.odds_ratios(),
+    }
+    table = regression_table({"fit": fit} | tables)
+    quantities = ["odds ratio", "marginal effect", "risk ratio", "estimate", "odds ratio"]
+    assert [name.split(": ")[1] for name in table] == quantities
+    assert table.loc["w"].iloc[0].tolist() == ["reference"] * 5
+    last = [cells(tables[name])[-1] for name in "abc"]
+    assert table.loc["w"].iloc[-1].tolist()[1:4] == last
+    assert table.iloc[:5, 0].equals(table.iloc[:5, 4])
+    assert row(table, "Confidence level")[:2] == ["0.95", "0.9"]
+
+
+def test_two_values_and_bins_of_a_number_share_their_rows_too(df):
+    fit = df.assign(ten=10 * df.edge).glm.poisson("k ~ y + cut(x, 3) + ten")
+    effects = fit.marginal_effects()
+    table = regression_table({"a": fit, "b": effects})
+    assert (table.iloc[:4] != "").all().all()
+    assert table.loc["ten"].index.tolist() == ["", "10 - 0"]  # It is no effect per unit.
+    both = pdlogit.compare(a=fit, b=effects).dropna()
+    assert both.term.tolist() == fit.tidy().term.tolist()[1:4]
+
+
+def test_subgroups_margins_and_contrasts(df):
+    fit = df.glm.logit("y ~ x + g * h")
+    effects = fit.marginal_effects("g", by="h")
+    table = regression_table({"": effects})
+    assert "N" not in table.index
+    assert table.columns.tolist() == ["h = u: marginal effect", "h = v: marginal effect"]
+    assert table.loc["g"].iloc[1:].to_numpy().T.ravel().tolist() == cells(effects)
+    assert regression_table({"": fit.margins("g")}).loc["g"].iloc[:, 0].tolist() == cells(
+        fit.margins("g")
+    )
+    pairs = regression_table({"": fit.contrasts("g", by="h")})
+    assert pairs.iloc[:3, 0].tolist() == cells(fit.contrasts("g", by="h", exponentiate=True))[:3]
+
+
 def test_fits_on_different_rows_are_noted(df):
     def notes(**fits):
         table = regression_table(fits)
@@ -108,6 +164,31 @@ def test_estimates_that_are_not_finite(df):
         table = regression_table({"a": sure.glm.logit("y ~ x + I(2 * x) + up + N")})
     assert table.iloc[1:3, 0].tolist() == ["aliased", "inf"]
     assert row(table, "N (model)") == ["200"]
+
+
+def test_a_loaded_fit_makes_the_same_table(df, tmp_path):
+    fit = df.glm.logit("y ~ x + g", cluster="site")
+    fit.save(tmp_path / "fit.json")
+    table = regression_table({"a": fit, "b": pdlogit.load(tmp_path / "fit.json")})
+    assert table.iloc[:, 0].equals(table.iloc[:, 1])
+    assert row(table, "Clusters") == ["15", "15"]
+
+
+def test_levels_in_place_of_an_intercept_are_no_ratios(df):
+    table = regression_table({"a": df.glm.logit("y ~ 0 + g"), "b": df.glm.logit("y ~ 0 + g + x")})
+    assert table.columns.tolist() == ["a: coefficient", "b: odds ratio"]
+    assert (table.loc["g"] != "").to_numpy().tolist() == [[True, False]] * 3
+
+
+def test_penalised_and_mixed_fits(df):
+    df["k"] *= 1 + df.site % 4
+    ridge = df.glm.poisson("k ~ x + g", penalty="ridge", strength=0.1)
+    mixed = df.glm.poisson("k ~ x + (1 | site)")
+    table = regression_table({"a": ridge, "b": mixed})
+    assert row(table, "g", "a") == [f"{np.exp(ridge.coef['g[a]']):.2f}", ""]
+    assert row(table, "Penalty strength") == ["0.1", ""]
+    spread = f"{mixed.variance_components().std_dev[0]:.3f}"
+    assert row(table, "Random effect SD", "site: Intercept") == ["", spread]
 
 
 def test_its_own_words_are_not_markup(df):

@@ -78,8 +78,19 @@ def test_ratios_are_for_slopes_under_a_link_that_has_them(df):
     ratio = fit.tidy(exponentiate=True).iloc[0]
     assert line(fit, "x ").endswith(f"{ratio.conf_low:.3f} to {ratio.conf_high:.3f}")
     assert " to " not in line(fit, "low|mid")
+    assert " to " not in line(df.glm.logit("y ~ 0 + g + x"), "g[a]")  # It would be an odds.
     assert "Rate ratio" in df.glm.poisson("k ~ x").summary()
     assert "interval" not in df.glm.probit("y ~ x").summary()
+
+
+def test_an_estimator_has_its_say(df):
+    lasso = df.assign(id=df.index % 40).glm.logit("y ~ x + C(id)", penalty="lasso", strength=0.08)
+    assert line(lasso, "Estimate").split() == ["Estimate", "Odds", "ratio"]
+    assert "40 coefficients of exactly 0" in line(lasso, "(the rest)")
+    assert "NaN" not in lasso.summary()
+    assert "no standard errors" in lasso.summary()
+    mixed = df.assign(k=df.k * (1 + df.site % 4)).glm.poisson("k ~ x + (1 | site)")
+    assert line(mixed, "site").split()[2] == f"{mixed.variance_components().std_dev[0]:.4f}"
 
 
 def test_groups_show_their_coefficients(df):
