@@ -15,7 +15,8 @@ from pdlogit.errors import GlmError, SeparationWarning
 from pdlogit.estimators.estimator import OFFSETS, WEIGHTS, Estimator, Restricted
 from pdlogit.estimators.findings import findings
 from pdlogit.estimators.maximum_likelihood import MaximumLikelihood
-from pdlogit.estimators.penalised.fitting import PenalisedEstimate, penalised_estimate
+from pdlogit.estimators.penalised.estimate import PenalisedEstimate
+from pdlogit.estimators.penalised.fitting import penalised_estimate
 from pdlogit.estimators.penalised.path import STRENGTHS, Path
 from pdlogit.estimators.penalised.terms import (
     check_options,
@@ -110,6 +111,17 @@ class Penalised(Estimator):
         lines = [line]
         if options.unpenalized:
             lines.append(f"Unpenalized: {listed(options.unpenalized)}")
+        variables = result.model.variables
+        has_levels = any(
+            variables[v].levels and not is_reduced
+            for term in result.model.terms
+            for v, is_reduced in zip(term.variables, term.reduced)
+        )
+        if owners := ["level"] * has_levels + ["outcome"] * _is_symmetric(result):
+            lines.append(
+                f"Every {' and '.join(owners)} has a coefficient, so an effect is the difference "
+                "of two: see contrasts() and marginal_effects()."
+            )
         if len(estimate.path.strength) == estimate.path.chosen("cv") + 1 == STRENGTHS:
             lines.append("That deviance still falls where the path ends: try a smaller strength.")
         return lines

@@ -32,6 +32,12 @@ class Path:
     cv_deviance: Array
     cv_std_error: Array
 
+    @classmethod
+    def of_one(cls, descent: Descent, strength: float) -> Path:
+        """Where the fit to all the rows now stands."""
+        values = strength, _nonzero(descent), 2 * descent.points.loss[0], np.nan, np.nan
+        return cls(*(np.array([value]) for value in values))
+
     @property
     def table(self) -> Table:
         return {field.name: getattr(self, field.name).copy() for field in fields(self)}
@@ -41,6 +47,10 @@ class Path:
         best = int(self.cv_deviance.argmin())
         margin = self.cv_std_error[best] if rule == "1se" else 0
         return int((self.cv_deviance <= self.cv_deviance[best] + np.nan_to_num(margin)).argmax())
+
+
+def _nonzero(descent: Descent) -> int:
+    return int(np.count_nonzero(descent.points.coef[0, descent.training.penalised]))
 
 
 def _steepest(descent: Descent) -> float:
@@ -80,10 +90,12 @@ class Validated(NamedTuple):
 def cross_validate(descent: Descent, strengths: Array) -> Validated:
     training, stride = descent.training, 1 if descent.l1_ratio else RIDGE_STRIDE
     shares = 1 - training.weight[1:] / training.weight[0]  # Of each fold.
+    if (training.is_slope & ~training.penalised).any():
+        descent.settle(strengths[0])  # Any that a fold separates must not drift along the path.
     counts, deviances, by_fold, means = [], [], [], []
     best, coef = 0, descent.points.coef[0]
     for place, points in enumerate(descent.follow(strengths[::stride])):
-        counts.append(np.count_nonzero(points.coef[0, training.penalised]))
+        counts.append(_nonzero(descent))
         deviances.append(2 * points.loss[0])
         by_fold.append(2 * points.held_out_loss[1:] / (shares * training.weight[0]))
         means.append(float(_or_infinite(by_fold[-1] @ shares)))

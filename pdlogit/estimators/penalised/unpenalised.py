@@ -72,6 +72,11 @@ class Unpenalised:
         reported = self.reported(self.estimate.predictor.to_user(coef))
         return self.family.predictor(self.design).from_user(reported)
 
+    @property
+    def coef(self) -> Array:
+        """Of the whole model, under a penalty that zeroes all the others."""
+        return self.embedded(self.estimate.coef)
+
     def likelihood(self, column_scale: Array) -> Likelihood:
         """Of the whole model."""
         own, limit = self.estimate.likelihood.basis, self.estimate.likelihood.limit

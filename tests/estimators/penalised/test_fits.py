@@ -38,6 +38,19 @@ def test_constant_columns_get_zero_and_twins_share(df, options):
     assert_close(coef["twin"], -coef["x"] / 2, rtol=1e-5)
 
 
+def test_a_factor_of_one_level_is_a_constant_column(df):
+    assert df.assign(one="a").glm.logit("y ~ x + one", **RIDGE).coef["one[a]"] == 0
+
+
+def test_repeated_rows_are_merged_within_their_folds(df):
+    df = df.assign(fold=df.index % 3)
+    once, often = (
+        d.glm.logit("y ~ g + h", penalty="ridge", folds="fold") for d in (df, pd.concat([df] * 30))
+    )
+    assert_close(often.coef, once.coef)
+    assert_close(often.path().cv_deviance[:50], once.path().cv_deviance[:50], rtol=1e-4)
+
+
 def test_only_constant_columns(df):
     assert_close(df.assign(flat=3).glm.logit("y ~ flat", penalty="lasso").predict(), df.y.mean())
 

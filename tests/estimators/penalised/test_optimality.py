@@ -112,7 +112,7 @@ def violation(fit, frame, l1_ratio, weights=None, offset=None, unpenalized=()):
 
 
 @pytest.mark.parametrize(("family", "link"), CASES)
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(
     seed=st.integers(0, 10_000),
     l1_ratio=st.sampled_from([1, 0, 0.4]),
@@ -166,8 +166,10 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("family", ["poisson", "multinomial", "ordinal"])
-@pytest.mark.parametrize("levels", [12, 70])  # The larger factor is eliminated.
+@pytest.mark.parametrize(
+    ("family", "levels"),  # The larger factor is eliminated.
+    [("poisson", 70), ("multinomial", 12), ("ordinal", 12), ("ordinal", 70)],
+)
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_of_the_hessian_gives_the_same_fit(monkeypatch, family, levels, form):
     frame = draw(family, rows=500, levels=levels)

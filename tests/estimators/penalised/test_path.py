@@ -1,6 +1,7 @@
 """The path, its cross-validation and the strength that is chosen."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -43,8 +44,11 @@ def test_the_chosen_strength_gives_the_same_fit_again(df, family):
     given = fit_family(df, family, penalty="lasso", strength=stat(chosen, "strength"))
     assert_close(given.coef, chosen.coef, atol=1e-6)
     row = chosen.path().set_index("strength").loc[given.path().strength]
-    assert_close(given.path()[["n_nonzero", "deviance"]], row[["n_nonzero", "deviance"]])
-    assert_close(row.deviance, stat(chosen, "deviance") / 200)
+    assert_close(given.path().n_nonzero, row.n_nonzero)
+    assert_close(given.path().deviance, stat(chosen, "deviance") / 200)
+    # A path has one theta, within 5% of the fit's.
+    rtol = 0.05 if family == "negative_binomial" else 1e-6
+    assert_close(row.deviance, given.path().deviance, rtol=rtol)
     assert given.path().cv_deviance.isna().all()
 
 
@@ -105,6 +109,13 @@ def test_an_elastic_net_on_large_amounts_gets_past_its_ridge(df):
     assert stat(fit, "r_squared") > 0.9 * stat(
         df.glm.fit("cost ~ x + z + g", "gaussian"), "r_squared"
     )
+
+
+def test_the_summary_says_how_the_strength_came_about(df):
+    lasso = str(df.glm.logit("y ~ x + g + t", penalty="lasso", strength="1se"))
+    assert re.search(mentions("lasso", "within a standard error", "Every level"), lasso)
+    assert "still falls" not in lasso
+    assert "still falls" in str(df.assign(y=df.x > 0).glm.logit("y ~ x", penalty="ridge"))
 
 
 def test_an_outcome_in_one_fold_is_refused(df):
