@@ -32,7 +32,7 @@ from pdlogit.model.model import Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.model.recipe import Recipe
 from pdlogit.optimize.problem import Problem
-from pdlogit.results.estimate import Estimate
+from pdlogit.results.estimate import Estimate as Estimate
 from pdlogit.results.result import Result
 from pdlogit.results.uncertainty import Uncertainty
 
@@ -132,9 +132,8 @@ class Penalised(Estimator):
         return {"strength": estimate.strength, "effective_df": estimate.effective_df} | path
 
     def restored(self, result: Result, record: dict[str, Any]) -> Result:
-        common = {field.name: getattr(result.estimate, field.name) for field in fields(Estimate)}
-        estimate = PenalisedEstimate(
-            **common,
+        estimate = result.estimate.extended(
+            PenalisedEstimate,
             strength=float(record["strength"]),
             path=Path(*(np.array(record[f"path_{field.name}"]) for field in fields(Path))),
             effective_df=float(record["effective_df"]),

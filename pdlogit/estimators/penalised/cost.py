@@ -78,32 +78,6 @@ def _working_size(urgency: Array) -> int:
     return int(min((min(near, 2 * used + _NEWCOMERS) // _GRAIN + 1) * _GRAIN, urgency.shape[1]))
 
 
-def factorisable(
-    training: Training,
-    penalty: Penalty,
-    fits: Array,
-    coef: Array,
-    gradient: Array,
-    *,
-    may_share: bool = False,
-    most: float | None = None,
-) -> Hessians | None:
-    """As matrices, unless they cost more than `most`, which by default is what products do."""
-    working = training.likelihood.predictor.design.size
-    if penalty.l1:
-        urgency = _urgency(training, penalty, coef, gradient)
-        working = _working_size(urgency)
-    costs = _costs(training, len(fits), penalty.l1 > 0, working)
-    if min(costs.whole, costs.on_columns) > (costs.products if most is None else most):
-        return None
-    if costs.on_columns < costs.whole:
-        columns = np.argpartition(urgency, -working, axis=1)[:, -working:]
-        return curvature.on_columns(training, fits, coef, np.sort(columns, axis=1))
-    if may_share and len(fits) > 1 and _may_share(training):
-        return curvature.shared(training, coef[0])
-    return curvature.whole(training, fits, coef)
-
-
 def hessians_at(
     training: Training,
     penalty: Penalty,
@@ -112,6 +86,19 @@ def hessians_at(
     gradient: Array,
     *,
     may_share: bool = False,
+    most: float | None = None,
 ) -> Hessians:
-    matrices = factorisable(training, penalty, fits, coef, gradient, may_share=may_share)
-    return matrices or curvature.Products(training, fits, coef)
+    """As matrices, unless they cost more than `most`, which by default is what products do."""
+    working = training.likelihood.predictor.design.size
+    if penalty.l1:
+        urgency = _urgency(training, penalty, coef, gradient)
+        working = _working_size(urgency)
+    costs = _costs(training, len(fits), penalty.l1 > 0, working)
+    if min(costs.whole, costs.on_columns) > (costs.products if most is None else most):
+        return curvature.Products(training, fits, coef)
+    if costs.on_columns < costs.whole:
+        columns = np.argpartition(urgency, -working, axis=1)[:, -working:]
+        return curvature.on_columns(training, fits, coef, np.sort(columns, axis=1))
+    if may_share and len(fits) > 1 and _may_share(training):
+        return curvature.shared(training, coef[0])
+    return curvature.whole(training, fits, coef)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pdlogit.estimators.penalised.cost import factorisable
+from pdlogit.estimators.penalised.cost import hessians_at
 from pdlogit.estimators.penalised.descent import Descent
 from pdlogit.estimators.penalised.path import Path
 from pdlogit.estimators.penalised.unpenalised import Unpenalised
@@ -55,9 +55,8 @@ def estimate_at(
 def _effective_df(descent: Descent, strength: float) -> float:
     """tr H (H + l2)^-1 over the active coefficients. For a lasso, the rank of their columns."""
     training, points, penalty = descent.training, descent.points, descent.penalty(strength)
-    at = training.fits, points.coef, points.gradient
-    if (hessians := factorisable(training, penalty, *at, most=_DF_COST)) is None:
-        return np.nan
+    coef, gradient = points.coef, points.gradient
+    hessians = hessians_at(training, penalty, training.fits, coef, gradient, most=_DF_COST)
     is_dropped = training.penalised & (points.coef[0] == 0) & (penalty.l1 > 0)
     active = (training.units[0] != 0) & ~is_dropped
     ridge = np.maximum(penalty.l2[0], _DF_RIDGE * descent.sizes.curvature * training.penalised)
