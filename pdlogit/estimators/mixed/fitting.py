@@ -46,7 +46,7 @@ def with_effects(plain: Result, structure: Structure, rows: Rows) -> Result:
     if structure.is_one_intercept and plain.model.options.quadrature is None:
         run = search.with_enough_nodes()
     else:
-        search.marginal.points = int(plain.model.options.quadrature or 1)
+        search.marginal.use(int(plain.model.options.quadrature or 1))
         run = search.maximise()
 
     marginal, free = search.marginal, search.snap()

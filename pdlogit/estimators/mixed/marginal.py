@@ -47,6 +47,7 @@ class Modes(NamedTuple):
     vector: Array
     values: list[Array]
     slopes: list[Array]  # Parameters by effects. Empty until there has been a Hessian.
+    loss: float = np.inf
 
     def near(self, vector: Array) -> list[Array]:
         if not self.slopes:
@@ -77,6 +78,10 @@ class Marginal:
         self.latest: list[Integral] = []  # Those of the last Hessian.
         if len(self.chunks) == 1 and self.chunks[0].pattern.core_size:
             self.curvature_cost += self.entries.stop / 2  # Each parameter has a pass of its own.
+
+    def use(self, points: int) -> None:
+        """Another number of nodes, whose losses do not compare with those before."""
+        self.points, self.modes = points, self.modes._replace(loss=np.inf)
 
     def parameters(self, vector: Array) -> Parameters:
         dispersed = None
@@ -113,7 +118,9 @@ class Marginal:
             gradient[-1] *= 2 * vector[-1]
         if not np.isfinite(loss + gradient.sum()):
             return Total(np.inf, gradient, found)
-        self.modes = Modes(vector, [integral.modes for integral in found], self.modes.slopes)
+        if loss < self.modes.loss + 1:  # A step that overshot would be a poor start for the next.
+            modes = [integral.modes for integral in found]
+            self.modes = Modes(vector, modes, self.modes.slopes, loss)
         return Total(loss, gradient, found)
 
     def __call__(self, vector: Array, want: Want) -> Point[Spectrum]:
@@ -122,12 +129,15 @@ class Marginal:
             return Point(total.loss, -total.gradient, None)
         seconds = [integral.second for integral in total.integrals if integral.second]
         hessian = np.add.reduce([second.hessian for second in seconds])
-        modes = self.modes._replace(slopes=[second.mode_slopes for second in seconds])
+        is_kept = self.modes.vector is vector
+        values = [integral.modes for integral in total.integrals]
+        modes = Modes(vector, values, [second.mode_slopes for second in seconds], total.loss)
         if len(vector) > len(hessian):
             hessian, modes = self._with_excess(vector, hessian, modes)
         if not np.isfinite(hessian.sum()):
             return Point(np.inf, -total.gradient, None)
-        self.modes, self.latest = modes, total.integrals
+        if is_kept:
+            self.modes, self.latest = modes, total.integrals
         return Point(total.loss, -total.gradient, Spectrum(hessian, max(abs(vector).max() / 2, 1)))
 
     def _with_excess(self, vector: Array, hessian: Array, modes: Modes) -> tuple[Array, Modes]:

@@ -136,15 +136,17 @@ class Search:
         """Add nodes until the next number of them changes nothing."""
         marginal = self.marginal
         ladder = [points for points in LADDER if points >= marginal.points]
-        marginal.points = ladder[0]
+        marginal.use(ladder[0])
         fewer = marginal.total(self.vector)
-        for points, marginal.points in pairwise(ladder):
+        for points, more_points in pairwise(ladder):
+            marginal.use(more_points)
             more = marginal.total(self.vector)
             change = more.gradient - fewer.gradient
             allowed = _SETTLED_LOSS + 1e-9 * abs(more.loss)
             is_still = change @ curvature.solve(change) < _SETTLED**2
             if is_still and abs(more.loss - fewer.loss) < allowed:
-                marginal.points, self.is_settled = points, True
+                marginal.use(points)
+                self.is_settled = True
                 return
             fewer = more
         self.is_settled = False
