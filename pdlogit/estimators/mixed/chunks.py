@@ -15,15 +15,16 @@ import numpy as np
 from scipy import sparse
 
 from pdlogit.arrays import Array
+from pdlogit.estimators.mixed.arrow import Pattern
 from pdlogit.estimators.mixed.checks import check_linked
-from pdlogit.estimators.mixed.pattern import Pattern, Runs
+from pdlogit.estimators.mixed.runs import Runs
 from pdlogit.estimators.mixed.structure import Structure
 from pdlogit.matrix.rows import Rows
 from pdlogit.runtime.threads import parallel_map
 
 CHUNK_ROWS = 32_000  # The dozen vectors of a pass then stay in the cache.
 CHUNK_CELLS = 1 << 20  # Rows times parameters.
-CHUNK_CORE = 128  # Small cores are joined up to this size, to share NumPy's overhead.
+CHUNK_CORE = 80  # Small cores are joined up to this size, to share NumPy's overhead.
 
 
 class Fixed(NamedTuple):

@@ -11,11 +11,12 @@ from pdlogit.arrays import Array
 from pdlogit.estimators.mixed.effects import Effects, Placed
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
-from pdlogit.results.averaging import Averaging, RandomEffects, averaging_of
+from pdlogit.results.averaging import Averaging, RandomEffects, averaging_of, normal_rule
 from pdlogit.results.estimate import Estimate
 from pdlogit.results.result import Result
 
 _STEP = 1e-5  # For the slopes of an average, which is smooth and has all its digits.
+_WIDEST = 30.0  # A far outlier in a slope's variable must not ask for millions of nodes.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,7 +25,7 @@ class MixedEstimate(Estimate):
 
     effects: Effects
     points: int  # Of the quadrature. One is Laplace's approximation.
-    is_settled: bool  # False if more points were wanted than there are.
+    is_settled: bool  # False if the effects are too large for so few.
     is_identified: bool  # False if other variances fit the rows as well.
     theta_std_error: float = np.nan
 
@@ -61,13 +62,10 @@ class MixedEstimate(Estimate):
         return np.asarray((errors**2).sum(axis=0) + unknown)
 
     def _averaged(self, eta: Array, variance: Array) -> Array:
-        """The link of E mean(eta + b), for normal b, by the trapezoid rule."""
+        """The link of E mean(eta + b), for normal b."""
         spread, link = np.sqrt(variance), self.family.link
-        widest = min(float(spread.max()), 40.0)
-        step = 0.5 / max(widest, 1)
-        nodes = np.arange(-8, 8 + widest, step)
-        weights = np.exp(-nodes * nodes / 2)
-        mean = sum(w * link.mean(eta + z * spread) for z, w in zip(nodes, weights / weights.sum()))
+        rule = normal_rule(min(float(spread.max()), _WIDEST))
+        mean = sum(weight * link.mean(eta + z * spread) for z, weight in rule)
         return np.asarray(link.forward(np.minimum(mean, self.family.mean_range[1])))
 
     def redrawn(self, rng: np.random.Generator) -> Estimate:

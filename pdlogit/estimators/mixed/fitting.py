@@ -29,6 +29,7 @@ from pdlogit.matrix.rows import Rows
 from pdlogit.results.result import Result
 from pdlogit.results.uncertainty import Uncertainty
 
+_LAPLACE_RATIO = 9  # Of the effects' variance to a row's own: an intraclass correlation of 0.9.
 _NO_PRECISION = sparse.coo_array((0, 0))
 
 
@@ -69,7 +70,7 @@ def with_effects(plain: Result, structure: Structure, rows: Rows) -> Result:
         fixed,
         effects=_effects(search, errors),
         points=marginal.points,
-        is_settled=search.is_settled,
+        is_settled=search.is_settled and not _overstretches_laplace(search),
         is_identified=is_identified,
         theta_std_error=theta_error,
     )
@@ -102,6 +103,14 @@ def _marginal(plain: Result, structure: Structure, rows: Rows, directions: Array
     chunks = chunks_of(structure, rows, fixed, len(vector))
     modes = Modes(vector, [np.zeros(chunk.pattern.size) for chunk in chunks], [])
     return Marginal(structure, chunks, family, modes)
+
+
+def _overstretches_laplace(search: Search) -> bool:
+    """Once most groups have a single outcome, it has peaks that the likelihood lacks."""
+    family = search.marginal.family
+    if search.marginal.points > 1 or not family.is_discrete_choice:
+        return False
+    return bool((search.root**2).sum() > _LAPLACE_RATIO * family.link.latent_variance)
 
 
 def _errors(hessian: Array, free: Array) -> tuple[Array, bool]:

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdlogit.arrays import Array
+from pdlogit.estimators.mixed.arrow import Factorised
 from pdlogit.estimators.mixed.chunks import Chunk
 from pdlogit.estimators.mixed.integral import MODE_STEPS, Integral, Parameters, Second, damping
-from pdlogit.estimators.mixed.pattern import Factorised
 from pdlogit.runtime.threads import parallel_map
 
 _STALE = 0.05  # Until the predictors have moved so far, an old H gains a digit or more a step.

@@ -70,14 +70,14 @@ class Marginal:
     modes: Modes  # The last that were found, which are the start for the next.
     points: int = 1
     mode_tolerance: float = MODE_TOLERANCE
-    curvature_cost: float = 1.0
 
     def __post_init__(self) -> None:
         fixed = len(self.chunks[0].x)
         self.entries = slice(fixed, fixed + len(self.structure.entries[0]))
         self.latest: list[Integral] = []  # Those of the last Hessian.
-        if len(self.chunks) == 1 and self.chunks[0].pattern.core_size:
-            self.curvature_cost += self.entries.stop / 2  # Each parameter has a pass of its own.
+        # Timed: a parameter adds a fifth of a pass for one intercept, and otherwise half of one.
+        self.curvature_cost = self.entries.stop / (5 if self.structure.is_one_intercept else 2)
+        self.curvature_cost += 2 * self.family.estimates_theta
 
     def use(self, points: int) -> None:
         """Another number of nodes, whose losses do not compare with those before."""

@@ -79,13 +79,17 @@ def _levels(structure: Structure) -> dict[str, int]:
     return {column.group: structure.levels(column.place) for column in columns}
 
 
+def _method(estimate: MixedEstimate) -> str:
+    if estimate.points == 1:
+        return "Laplace's approximation"
+    return f"adaptive quadrature with {estimate.points} points"
+
+
 def notes(estimate: MixedEstimate) -> list[str]:
     groups = _levels(estimate.effects.structure)
-    method = f"adaptive quadrature with {estimate.points} points"
-    method = "Laplace's approximation" if estimate.points == 1 else method
     return [
         f"Groups: {', '.join(f'{group} ({levels:,})' for group, levels in groups.items())}.",
-        f"The likelihood is by {method}.",
+        f"The likelihood is by {_method(estimate)}.",
         *boundaries(estimate.effects),
     ]
 
@@ -104,7 +108,7 @@ def findings(estimate: MixedEstimate) -> list[Warning]:
         for group, levels in groups.items()
         if levels < FEW_LEVELS
     ]
-    if not estimate.is_identified:
+    if estimate.is_settled and not estimate.is_identified:
         found.append(
             AliasWarning(
                 f"Other variances for {listed(groups)} fit the rows equally well, so theirs have "
@@ -113,11 +117,13 @@ def findings(estimate: MixedEstimate) -> list[Warning]:
             )
         )
     if not estimate.is_settled:
+        remedy = "leave quadrature out" if structure.is_one_intercept else "use fewer random terms"
         found.append(
             InferenceWarning(
-                f"The estimates were still changing at {estimate.points} quadrature points. The "
-                f"outcomes hardly vary within the levels of {listed(groups)}, so its variance may "
-                "be infinite. Consider fitting one row for each level."
+                f"The effects of {listed(groups)} are so large that the outcome hardly varies "
+                f"within a level. There {_method(estimate)} is not to be trusted, and a variance "
+                "may be far off, or infinite. Fit one row for each level"
+                + (f", or {remedy}." if estimate.points == 1 else ".")
             )
         )
     return found

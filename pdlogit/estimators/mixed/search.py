@@ -18,6 +18,7 @@ from pdlogit.optimize.newton import Iteration, Run, newton
 LADDER = (5, 7, 11, 15, 21, 31, 45, 65, 95, 141, 201, 301)
 _SETTLED = 1e-4  # More nodes then move no estimate by this share of its standard error,
 _SETTLED_LOSS = 1e-5  # nor the log-likelihood by this, and a billionth of itself.
+_WORTH_TELLING = 100  # Times those, a change that is left at the last number of nodes.
 
 _TOLERANCE = 1e-5  # The last step is taken too, which squares it.
 _ROUGH = 3e-2
@@ -75,18 +76,23 @@ class Search:
         self._set_root(np.diag(spreads * ratios))
         marginal.modes = Modes(self.vector, [u / ratios[c] for c, u in zip(columns, modes)], [])
 
-    def _newton(self, tolerance: float, patience: int) -> Run[Spectrum]:
+    def _newton(self, tolerance: float, patience: int, first: Spectrum | None) -> Run[Spectrum]:
         try:
-            run = newton(self.marginal, [self.vector], tolerance=tolerance, patience=patience)
+            run = newton(
+                self.marginal, [self.vector], first, tolerance=tolerance, patience=patience
+            )
         except ConvergenceError:
             raise _no_maximum() from None
         self.vector, self.history = run.coef, self.history + run.history
         return run
 
-    def maximise(self, tolerance: float = _TOLERANCE) -> Run[Spectrum]:
+    def maximise(
+        self, tolerance: float = _TOLERANCE, first: Spectrum | None = None
+    ) -> Run[Spectrum]:
+        """A `first` curvature serves for as long as it is good enough."""
         is_principal = False
         for attempt in range(_ROUNDS):
-            run = self._newton(tolerance, 6 + 6 * attempt)
+            run = self._newton(tolerance, 6 + 6 * attempt, None if attempt else first)
             least, entries = run.curvature.values[0], self.marginal.entries
             scale = abs(run.curvature.hessian.diagonal()[entries]).max()
             if not run.converged or (self._is_tilted() and not is_principal):
@@ -124,32 +130,32 @@ class Search:
         run = self.maximise(_ROUGH)
         for _ in range(_ROUNDS):
             before, spread = self.marginal.points, abs(self.root[0, 0])
-            self._climb(run.curvature)
+            self.marginal.use(max(before, self._enough_nodes(run.curvature)))
             if self.marginal.points == before:
                 break
-            run = self.maximise()
-            if abs(self.root[0, 0]) < 1.02 * spread:
+            run = self.maximise(first=run.curvature)
+            if self.is_settled and abs(self.root[0, 0]) < 1.02 * spread:
                 break
         return run
 
-    def _climb(self, curvature: Spectrum) -> None:
+    def _enough_nodes(self, curvature: Spectrum) -> int:
         """Add nodes until the next number of them changes nothing."""
         marginal = self.marginal
-        ladder = [points for points in LADDER if points >= marginal.points]
+        ladder = [points for points in LADDER if points >= min(marginal.points, LADDER[-2])]
         marginal.use(ladder[0])
         fewer = marginal.total(self.vector)
         for points, more_points in pairwise(ladder):
             marginal.use(more_points)
             more = marginal.total(self.vector)
             change = more.gradient - fewer.gradient
-            allowed = _SETTLED_LOSS + 1e-9 * abs(more.loss)
-            is_still = change @ curvature.solve(change) < _SETTLED**2
-            if is_still and abs(more.loss - fewer.loss) < allowed:
-                marginal.use(points)
-                self.is_settled = True
-                return
-            fewer = more
-        self.is_settled = False
+            unrest = max(
+                abs(change @ curvature.solve(change)) ** 0.5 / _SETTLED,
+                abs(more.loss - fewer.loss) / (_SETTLED_LOSS + 1e-9 * abs(more.loss)),
+            )
+            self.is_settled, fewer = unrest < _WORTH_TELLING, more
+            if unrest < 1:
+                return points
+        return LADDER[-1]
 
     def snap(self) -> Array:
         """Put at zero what is there but for rounding. Gives the parameters that remain free."""

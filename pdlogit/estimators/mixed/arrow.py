@@ -11,31 +11,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
 from pdlogit.arrays import Array
-
-_SLAB_CELLS = 1 << 18  # The border is spelt out in slabs of 2 MB, for BLAS.
-_SPARSE_SHARE = 0.03  # In an emptier border, sparse products beat those of BLAS.
-
-
-class Runs:
-    """Rows that are sorted by their level."""
-
-    def __init__(self, counts: Array) -> None:
-        self.counts, self.starts = counts, counts.cumsum() - counts
-
-    def total(self, values: Array) -> Array:
-        """From rows to levels, along the last axis."""
-        return np.add.reduceat(values, self.starts, -1)
-
-    def by_row(self, values: Array) -> Array:
-        return values.repeat(self.counts, -1)
+from pdlogit.estimators.mixed.border import Border, border_of
+from pdlogit.estimators.mixed.runs import Runs
 
 
 class Entries(NamedTuple):
@@ -58,7 +41,7 @@ class Pattern:
 
     @cached_property
     def border(self) -> Border:
-        return Border(self)
+        return border_of(self.runs, self.in_core, self.core_size)
 
     def by_row(self, effects: Array) -> Array:
         """From a value for each effect to columns by rows."""
@@ -113,68 +96,6 @@ def _symmetric(matrix: Array) -> Array:
 def _product(left: Array, right: Array) -> Array:
     """Of two stacks of small matrices, or of matrices and vectors. The stack's axis is last."""
     return np.asarray(np.einsum("abj,b...j->a...j", left, right))
-
-
-class Border:
-    """The pairs of a level and an effect of the core that occur. Values are q by pairs."""
-
-    def __init__(self, pattern: Pattern) -> None:
-        levels, m = pattern.levels, pattern.core_size
-        cells = pattern.runs.by_row(np.arange(levels) * m) + pattern.in_core
-        self.cells, of_rows = np.unique(cells, return_inverse=True)
-        self.of_rows = of_rows.reshape(cells.shape)
-        level, self.column = np.divmod(self.cells, m)
-        self.runs, self.core_size = Runs(np.bincount(level)), m
-        self.ends = np.append(self.runs.starts, len(level))
-        self.is_sparse = len(level) < _SPARSE_SHARE * levels * m and levels * m > _SLAB_CELLS
-        # Each slab adds to the whole core, so it should not be much smaller than that.
-        step = max(_SLAB_CELLS // m, m // 4)
-        self.slabs = [slice(*ends) for ends in pairwise([*range(0, levels, step), levels])]
-
-    def _pairs(self, levels: slice) -> slice:
-        return slice(self.ends[levels.start], self.ends[levels.stop])
-
-    def _cells(self, levels: slice) -> Array:
-        return np.asarray(self.cells[self._pairs(levels)] - levels.start * self.core_size)
-
-    def _dense(self, values: Array, levels: slice) -> Array:
-        slab = np.zeros((levels.stop - levels.start) * self.core_size)
-        slab[self._cells(levels)] = values[self._pairs(levels)]
-        return slab.reshape(-1, self.core_size)
-
-    def _sparse(self, values: Array) -> sparse.csr_array:
-        shape = len(self.ends) - 1, self.core_size
-        return sparse.csr_array((values, self.column, self.ends), shape)
-
-    def scaled(self, blocks: Array, values: Array) -> Array:
-        """A block diagonal matrix times a border."""
-        return _product(self.runs.by_row(blocks), values)
-
-    def outer(self, left: Array, right: Array) -> Array:
-        """The diagonal blocks of L R'."""
-        return self.runs.total(left[:, None] * right)
-
-    def inner(self, left: Array, right: Array) -> Array:
-        """L'R, which is core by core."""
-        total = np.zeros((self.core_size, self.core_size))
-        for a, b in zip(left, right):
-            if self.is_sparse:
-                total += (self._sparse(a).T @ self._sparse(b)).toarray()
-                continue
-            for levels in self.slabs:
-                slab = self._dense(a, levels)  # BLAS halves the work of a matrix times itself.
-                total += np.dot(slab.T, slab if left is right else self._dense(b, levels))
-        return total
-
-    def times(self, values: Array, core: Array) -> Array:
-        """A border times a matrix the size of the core, at the pairs that occur."""
-        found = np.empty_like(values)
-        for out, row in zip(found, values):
-            whole = self._sparse(row) if self.is_sparse else None
-            for levels in self.slabs:
-                slab = self._dense(row, levels) if whole is None else whole[levels]
-                out[self._pairs(levels)] = (slab @ core).take(self._cells(levels))
-        return found
 
 
 def _inverse_roots(blocks: Array) -> tuple[Array, float]:
