@@ -15,16 +15,17 @@ from pdlogit.estimators.mixed.marginal import FLAT, Marginal, Modes, Spectrum
 from pdlogit.optimize.newton import Iteration, Run, newton
 
 #: The numbers of nodes that are tried in turn. Past the last, the weights underflow.
-LADDER = (5, 7, 11, 15, 21, 31, 45, 65, 95, 141, 201, 301)
+LADDER = (7, 9, 13, 17, 23, 31, 45, 65, 95, 141, 201, 301)
 _SETTLED = 1e-4  # More nodes then move no estimate by this share of its standard error,
 _SETTLED_LOSS = 1e-5  # nor the log-likelihood by this, and a billionth of itself.
 _WORTH_TELLING = 100  # Times those, a change that is left at the last number of nodes.
 
 _TOLERANCE = 1e-5  # The last step is taken too, which squares it.
-_ROUGH = 3e-2
+_ROUGH = 3e-2  # Near enough to judge the scale of a variance, or the number of nodes.
+_SAFE_STEP = 0.1  # So short a step needs no line search.
 _ZERO = 1e-6  # Newton's method leaves far less than this of a standard deviation that is zero.
 _FIRST_SPREAD = 0.7  # Of all the effects of a grouping together. It is typical of real data.
-_ROUNDS = 8
+_ROUNDS = 8  # Of starting afresh. Hard fits take three.
 
 
 @dataclass(eq=False)
@@ -130,16 +131,19 @@ class Search:
         run = self.maximise(_ROUGH)
         for _ in range(_ROUNDS):
             before, spread = self.marginal.points, abs(self.root[0, 0])
-            self.marginal.use(max(before, self._enough_nodes(run.curvature)))
-            if self.marginal.points == before:
+            points, gradient = self._enough_nodes(run.curvature)
+            self.marginal.use(max(before, points))
+            if points <= before:
                 break
+            if abs(step := run.curvature.solve(gradient)).max() < _SAFE_STEP:
+                self.vector = self.vector - step
             run = self.maximise(first=run.curvature)
             if self.is_settled and abs(self.root[0, 0]) < 1.02 * spread:
                 break
         return run
 
-    def _enough_nodes(self, curvature: Spectrum) -> int:
-        """Add nodes until the next number of them changes nothing."""
+    def _enough_nodes(self, curvature: Spectrum) -> tuple[int, Array]:
+        """The number after which more change nothing, and the best gradient that was seen."""
         marginal = self.marginal
         ladder = [points for points in LADDER if points >= min(marginal.points, LADDER[-2])]
         marginal.use(ladder[0])
@@ -154,8 +158,8 @@ class Search:
             )
             self.is_settled, fewer = unrest < _WORTH_TELLING, more
             if unrest < 1:
-                return points
-        return LADDER[-1]
+                return points, more.gradient
+        return LADDER[-1], fewer.gradient
 
     def snap(self) -> Array:
         """Put at zero what is there but for rounding. Gives the parameters that remain free."""
