@@ -15,7 +15,7 @@ from pdlogit.estimators.mixed import reports
 from pdlogit.estimators.mixed.checks import check_family, check_size
 from pdlogit.estimators.mixed.effects import Effects
 from pdlogit.estimators.mixed.estimate import MixedEstimate, mixed_estimate
-from pdlogit.estimators.mixed.fitting import with_effects
+from pdlogit.estimators.mixed.fitting import profiled, with_effects
 from pdlogit.estimators.mixed.search import LADDER
 from pdlogit.estimators.mixed.structure import Structure
 from pdlogit.estimators.theta import WithTheta
@@ -24,11 +24,17 @@ from pdlogit.formula.terms import Term
 from pdlogit.model.model import Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.model.recipe import Recipe
+from pdlogit.optimize.newton import Objective
 from pdlogit.results.result import Result
 from pdlogit.validation import whole
 
 _SAVED = ("points", "is_settled", "is_identified", "theta_std_error")
 _SAVED_EFFECTS = ("root", "root_slopes", "entry_errors", "modes", "mode_errors", "covariances")
+
+
+def _plain_fit(model: Model, frame: ModelFrame, family: Family) -> Result:
+    estimator = WithTheta() if family.estimates_theta else MaximumLikelihood()
+    return estimator.fit(model, frame, family)
 
 
 class Mixed(Estimator):
@@ -56,8 +62,7 @@ class Mixed(Estimator):
     def fit(self, model: Model, frame: ModelFrame, family: Family) -> Result:
         structure, rows = Structure(model), frame.data.parts.whole(self.title)
         check_size(structure, rows.size)
-        plain = WithTheta() if family.estimates_theta else MaximumLikelihood()
-        return with_effects(plain.fit(model, frame, family), structure, rows)
+        return with_effects(_plain_fit(model, frame, family), structure, rows)
 
     def findings(self, result: Result) -> list[Warning]:
         return super().findings(result) + reports.findings(mixed_estimate(result))
@@ -81,6 +86,15 @@ class Mixed(Estimator):
         )
         model = replace(small.model, recipe=recipe)
         return self.fit(model, small.model_frame("lr_test"), small.family)
+
+    def objective(self, result: Result) -> Objective[Any]:
+        if result.estimate.separated:
+            raise GlmError(
+                "A separated fit with random effects has no profile intervals. Use drop1()."
+            )
+        frame = result.model_frame("A profile interval")
+        plain = _plain_fit(result.model, frame, result.family)
+        return profiled(plain, Structure(result.model), frame.data.parts.whole(self.title))
 
     def further_parameters(self, result: Result) -> int:
         entries = mixed_estimate(result).effects.structure.entries[0]
@@ -124,5 +138,5 @@ class Mixed(Estimator):
         )
         own = {name: record[name] for name in _SAVED}
         return replace(
-            result, estimate=MixedEstimate.around(result.estimate, effects=effects, **own)
+            result, estimate=result.estimate.extended(MixedEstimate, effects=effects, **own)
         )

@@ -57,7 +57,7 @@ class Border(ABC):
 class _Slab(NamedTuple):
     """Some levels."""
 
-    count: int
+    levels: int
     pairs: slice
     cells: Array  # Where those pairs lie, once it is spelt out.
 
@@ -74,9 +74,9 @@ class _InSlabs(Border):
         ]
 
     def _spelt(self, values: Array, slab: _Slab) -> Array:
-        dense = np.zeros(slab.count * self.core_size)
+        dense = np.zeros(slab.levels * self.core_size)
         dense[slab.cells] = values[slab.pairs]
-        return dense.reshape(slab.count, -1)
+        return dense.reshape(slab.levels, -1)
 
     def inner(self, left: Array, right: Array) -> Array:
         total = np.zeros((self.core_size, self.core_size))

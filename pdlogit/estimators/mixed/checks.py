@@ -46,19 +46,12 @@ def check_size(structure: Structure, rows: int) -> None:
             f"the limits are {MAX_FIXED:,}, and {MAX_CELLS:,} for the product of the two. Make a "
             "large factor g a random effect, (1 | g), or pool its rare levels."
         )
-    seen = set()
     for column in structure.columns:
         if structure.levels(column.place) < 2:
             raise GlmError(
                 f"{shown(column.group)} has one level in the rows that are used, and a variance "
                 "between groups needs several. Remove its random effects."
             )
-        if (column.place, column.term) in seen:
-            raise GlmError(
-                f"{shown(column.term)} varies by {shown(column.group)} twice. Each (x | g) has an "
-                "intercept too: write (x + z | g), (x + z || g), or (0 + z | g) for the second."
-            )
-        seen.add((column.place, column.term))
 
 
 def check_linked(structure: Structure, effects: int) -> None:

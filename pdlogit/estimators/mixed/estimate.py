@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,14 +28,10 @@ class MixedEstimate(Estimate):
     is_identified: bool  # False if other variances fit the rows as well.
     theta_std_error: float = np.nan
 
-    @classmethod
-    def around(cls, fixed: Estimate, **own: Any) -> MixedEstimate:
-        return cls(**_fixed_fields(fixed), **own)
-
     @property
     def fixed(self) -> Estimate:
         """With every effect at zero."""
-        return Estimate(**_fixed_fields(self))
+        return self.extended(Estimate)
 
     def fitted_eta(self, block: Block) -> Array:
         """That of an unseen level is the link of its mean over the distribution of effects."""
@@ -71,10 +66,6 @@ class MixedEstimate(Estimate):
     def redrawn(self, rng: np.random.Generator) -> Estimate:
         modes = rng.standard_normal(len(self.effects.modes))
         return replace(self, effects=replace(self.effects, modes=modes))
-
-
-def _fixed_fields(estimate: Estimate) -> dict[str, Any]:
-    return {field.name: getattr(estimate, field.name) for field in fields(Estimate)}
 
 
 def _unseen(rows: Placed, eta: Array) -> Array:

@@ -17,7 +17,8 @@ from pdlogit.estimators.mixed.checks import check_outcomes_vary
 from pdlogit.estimators.mixed.chunks import Fixed, chunks_of
 from pdlogit.estimators.mixed.effects import Effects
 from pdlogit.estimators.mixed.estimate import MixedEstimate
-from pdlogit.estimators.mixed.marginal import FLAT, Marginal, Modes
+from pdlogit.estimators.mixed.marginal import FLAT, Marginal, Modes, Spectrum
+from pdlogit.estimators.mixed.profiled import Profiled
 from pdlogit.estimators.mixed.search import Search
 from pdlogit.estimators.mixed.structure import Structure
 from pdlogit.families.counts import NegativeBinomial
@@ -26,6 +27,7 @@ from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import each_block
 from pdlogit.matrix.rows import Rows
+from pdlogit.optimize.newton import Run
 from pdlogit.results.result import Result
 from pdlogit.results.uncertainty import Uncertainty
 
@@ -43,13 +45,7 @@ def with_effects(plain: Result, structure: Structure, rows: Rows) -> Result:
     if family.is_discrete_choice:
         check_outcomes_vary(structure, rows)
     directions = _directions(plain, rows)
-    search = Search.started(_marginal(plain, structure, rows, directions))
-    if structure.is_one_intercept and plain.model.options.quadrature is None:
-        run = search.with_enough_nodes()
-    else:
-        search.marginal.use(int(plain.model.options.quadrature or 1))
-        run = search.maximise()
-
+    search, run = _maximum(plain, structure, rows, directions)
     marginal, free = search.marginal, search.snap()
     errors, is_identified = _errors(run.curvature.hessian, free)
     at = marginal.parameters(search.vector)
@@ -66,8 +62,8 @@ def with_effects(plain: Result, structure: Structure, rows: Rows) -> Result:
     theta_error = np.nan
     if at.dispersed is not None and free[-1]:  # The last parameter is 1 / sqrt(theta).
         theta_error = 2 * at.dispersed.theta**1.5 * float(np.linalg.norm(errors[-1]))
-    mixed = MixedEstimate.around(
-        fixed,
+    mixed = fixed.extended(
+        MixedEstimate,
         effects=_effects(search, errors),
         points=marginal.points,
         is_settled=search.is_settled and not _overstretches_laplace(search),
@@ -76,6 +72,23 @@ def with_effects(plain: Result, structure: Structure, rows: Rows) -> Result:
     )
     covariance = Covariance(directions.T @ errors[: len(directions)])
     return replace(plain, estimate=mixed, uncertainty=Uncertainty(covariance, covariance))
+
+
+def profiled(plain: Result, structure: Structure, rows: Rows) -> Profiled:
+    directions = _directions(plain, rows)
+    search, _ = _maximum(plain, structure, rows, directions)
+    return Profiled(search, plain.estimate.coef, directions)
+
+
+def _maximum(
+    plain: Result, structure: Structure, rows: Rows, directions: Array
+) -> tuple[Search, Run[Spectrum]]:
+    search = Search.started(_marginal(plain, structure, rows, directions))
+    points = plain.model.options.quadrature
+    if structure.is_one_intercept and points is None:
+        return search, search.with_enough_nodes()
+    search.marginal.use(int(points or 1))
+    return search, search.maximise()
 
 
 def _directions(plain: Result, rows: Rows) -> Array:
@@ -167,7 +180,7 @@ def _without_information(plain: Result, structure: Structure) -> Result:
         covariances=np.zeros((q, size)),
         precision=sparse.coo_array(sparse.eye_array(size)),
     )
-    mixed = MixedEstimate.around(
-        plain.estimate, effects=effects, points=1, is_settled=True, is_identified=False
+    mixed = plain.estimate.extended(
+        MixedEstimate, effects=effects, points=1, is_settled=True, is_identified=False
     )
     return replace(plain, estimate=mixed)

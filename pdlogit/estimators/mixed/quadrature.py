@@ -101,7 +101,7 @@ def quadrature(chunk: Chunk, at: Parameters, start: Array, second: bool, points:
     if points == 1:
         (row_loss,) = chunk.weighted([at.family.row_loss(chunk.y, eta)])
         loss, in_excess = row_loss.sum() + m @ m / 2, excess[0].sum() if excess else 0.0
-        means = _Means(loss, d1, s1 @ m, in_excess, sigma * s1 + m, -1.0, d2, s1, 0.0)
+        means = _Means(loss, d1, float(s1 @ m), in_excess, sigma * s1 + m, -1.0, d2, s1, 0.0)
     else:
         means = _Nodes(chunk, at, sigma, m, np.sqrt(variance), eta, points).means(motion)
     loss = means.loss - np.log(variance).sum() / 2

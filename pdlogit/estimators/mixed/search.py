@@ -21,6 +21,9 @@ _SETTLED_LOSS = 1e-5  # nor the log-likelihood by this, and a billionth of itsel
 _WORTH_TELLING = 100  # Times those, a change that is left at the last number of nodes.
 
 _TOLERANCE = 1e-5  # The last step is taken too, which squares it.
+#: Only so near does a ridge show as flat, and a fit with a variance of zero have the same errors
+#: as the model without it.
+_CLOSE = 1e-7
 _ROUGH = 3e-2  # Near enough to judge the scale of a variance, or the number of nodes.
 _SAFE_STEP = 0.1  # So short a step needs no line search.
 _ZERO = 1e-6  # Newton's method leaves far less than this of a standard deviation that is zero.
@@ -32,14 +35,16 @@ _ROUNDS = 8  # Of starting afresh. Hard fits take three.
 class Search:
     marginal: Marginal
     vector: Array
-    axes: Array  # The chunks hold axes @ z in place of z.
-    history: list[Iteration]
-    is_settled: bool = True  # Whether more nodes would change nothing.
+
+    def __post_init__(self) -> None:
+        self.axes = np.eye(self.marginal.structure.width)  # The chunks hold axes @ z, not z.
+        self.history: list[Iteration] = []
+        self.is_settled = True  # Whether more nodes would change nothing.
 
     @classmethod
     def started(cls, marginal: Marginal) -> Search:
         structure = marginal.structure
-        search = cls(marginal, marginal.modes.vector, np.eye(structure.width), [])
+        search = cls(marginal, marginal.modes.vector)
         if not structure.is_one_intercept:
             search._turn(_whitening(marginal))
         widths = [c.stop - c.start for c in structure.groupings.values()]
@@ -94,20 +99,20 @@ class Search:
         is_principal = False
         for attempt in range(_ROUNDS):
             run = self._newton(tolerance, 6 + 6 * attempt, None if attempt else first)
-            least, entries = run.curvature.values[0], self.marginal.entries
-            scale = abs(run.curvature.hessian.diagonal()[entries]).max()
             if not run.converged or (self._is_tilted() and not is_principal):
                 self._to_principal_axes()
                 is_principal = True
-            elif tolerance > _TOLERANCE:
+                continue
+            if tolerance == _ROUGH:
                 return run
-            elif abs(least) < 10 * _TOLERANCE * scale and tolerance == _TOLERANCE:
-                tolerance = _TOLERANCE**1.5  # Only this near does a ridge show as flat.
-            elif least < -FLAT * max(scale, 1):  # A saddle, as zero is if a variance should grow.
-                self.vector = self.vector + 0.1 * run.curvature.vectors[:, 0]
-                is_principal = False
-            else:
+            scale = max(abs(run.curvature.hessian.diagonal()[self.marginal.entries]).max(), 1)
+            is_flat = abs(run.curvature.values[0]) < 10 * tolerance * scale
+            if is_flat or (abs(run.step).max() > _CLOSE and not self._free().all()):
+                run = self._newton(_CLOSE, 2, None)
+            if run.curvature.values[0] > -FLAT * scale:
                 return run
+            # A saddle, as zero is if a variance should grow.
+            self.vector, is_principal = self.vector + 0.1 * run.curvature.vectors[:, 0], False
         raise _no_maximum()
 
     def _is_tilted(self) -> bool:
@@ -161,12 +166,16 @@ class Search:
                 return points, more.gradient
         return LADDER[-1], fewer.gradient
 
-    def snap(self) -> Array:
-        """Put at zero what is there but for rounding. Gives the parameters that remain free."""
+    def _free(self) -> Array:
+        """Which parameters are not at zero but for rounding."""
         entries, free = self.marginal.entries, np.ones(len(self.vector), bool)
         free[entries] = (abs(self.root).max(axis=0) > _ZERO)[self.marginal.structure.entries[1]]
         free[entries.stop :] = abs(self.vector[entries.stop :]) > _ZERO
-        self.vector = np.where(free, self.vector, 0.0)
+        return free
+
+    def snap(self) -> Array:
+        """Put the others at zero. Gives those that remain free."""
+        self.vector = np.where(free := self._free(), self.vector, 0.0)
         return free
 
 

@@ -99,6 +99,26 @@ def test_terms_are_tested_beside_the_random_effects(intercept):
     assert_close(stat(fit, "null_deviance") - stat(fit, "deviance"), expected)
 
 
+@pytest.mark.filterwarnings("ignore::pdlogit.BoundaryWarning")
+@pytest.mark.parametrize(
+    ("response", "part", "family"),
+    [
+        ("y", "(1 | a)", "binomial"),
+        ("y", "(1 | w:c)", "binomial"),
+        ("k", "(1 + x | b)", "negative_binomial"),
+    ],
+)
+def test_profile_intervals_end_where_the_refitted_likelihood_falls(response, part, family):
+    rows = ROWS.assign(x=ROWS.x * 1e3)
+    fit = rows.glm.fit(f"{response} ~ x + {part}", family)
+    slope = fit.tidy(conf_method="profile").iloc[1]
+    for end in (slope.conf_low, slope.conf_high):
+        held = rows.assign(held=end * rows.x).glm.fit(f"{response} ~ {part}", family, offset="held")
+        fall = stat(fit, "log_likelihood") - stat(held, "log_likelihood")
+        assert_close(2 * fall, stats.chi2.ppf(0.95, 1), 1e-4)
+    assert_close(slope.statistic**2, fit.drop1().statistic[0], 1e-5)
+
+
 def test_simulations_draw_new_effects():
     fit = ROWS.glm.poisson("k ~ 1 + (1 | a)")
     draws = fit.simulate(300, seed=1)
@@ -160,7 +180,6 @@ def test_saved_and_pickled(part, tmp_path):
         ("y ~ x + (1 | one)", {}, ["'one'", "one level"]),
         ("y ~ x + (1 | row)", {}, ["'row'", "each row"]),
         ("odd ~ x + (1 | a)", {}, ["'a'", "never varies"]),
-        ("y ~ x + (x | a) + (t | a)", {}, ["'Intercept'", "twice"]),
         ("y ~ x + (1 + one | a)", {}, ["'one'", "determined"]),
         ("y ~ x + (1 + factor(a) | b)", {}, ["24 coefficients", "limit"]),
     ],
@@ -172,9 +191,10 @@ def test_refusals(formula, options, words):
 
 
 def test_calls_that_do_not_apply(logit):
-    for call in (logit.goodness_of_fit, lambda: logit.tidy(conf_method="profile")):
-        with pytest.raises(GlmError, match="random effects"):
-            call()
+    with pytest.raises(GlmError, match="random effects"):
+        logit.goodness_of_fit()
+    with pytest.warns(pdlogit.SeparationWarning), pytest.raises(GlmError, match="drop1"):
+        ROWS.assign(x=ROWS.y).glm.logit("y ~ x + (1 | a)").tidy(conf_method="profile")
     with pytest.raises(GlmError, match="no random effects"):
         ROWS.glm.logit("y ~ x").variance_components()
 

@@ -36,6 +36,7 @@ def grouped(seed, groups, size, spread=1.0, slope=0.0):
         ("k ~ x + (1 + x | a) + (1 + t | b)", "negative_binomial", {"weights": "w"}),
     ],
 )
+@np.errstate(divide="ignore")
 def test_derivatives_are_exact_away_from_the_maximum(formula, family, options, monkeypatch):
     searches, snap = [], Search.snap
     monkeypatch.setattr(Search, "snap", lambda self: searches.append(self) or snap(self))
