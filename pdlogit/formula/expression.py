@@ -212,6 +212,8 @@ class ExpressionReader:
         raise tokens.error("Q takes a column's name in quotes, as in Q('net pay').", function)
 
     def _unreadable(self, token: Token) -> GlmError:
+        if token.text == ":":
+            return self.tokens.error("A formula has no ranges. List them, as in c(1, 2, 3).", token)
         return self.tokens.error(
             f"{shown(token.text)} cannot be read here. Use columns, numbers, quoted text, "
             "arithmetic, comparisons and functions, with backticks around unusual names.",

@@ -71,7 +71,11 @@ class Pool:
         """R's default quantiles, of the values repeated as often as they count."""
         if not len(shares) or not self.count:
             return []
-        inside = self.parts if within == EVERYWHERE else self.parts.map(partial(_within, *within))
+        inside = (
+            self.parts
+            if within == EVERYWHERE
+            else self.parts.map(partial(_within, within[0], within[1]))
+        )
         if inside is not self.parts and not inside.reduce(lambda part: len(part[0])):
             raise GlmError("no value lies between the boundary knots. Widen them")
         return [float(value) for value in quantiles(inside, shares)]
@@ -84,7 +88,7 @@ class Pool:
     @cached_property
     def labels(self) -> Factor | None:
         """The levels of the first argument, without rows. None if it is numbers."""
-        return self.samples.reduce(_levels, lambda a, b: merged(a, b) if a and b else a or b)
+        return self.samples.reduce(_levels, _merged)
 
     @cached_property
     def tally(self) -> Tally:
@@ -113,6 +117,10 @@ def _float_type(sample: Sample) -> np.dtype[Any]:
 def _levels(sample: Sample) -> Factor | None:
     x = sample.columns[0]
     return x.with_codes(x.codes[:0].copy()) if isinstance(x, Factor) and x.levels else None
+
+
+def _merged(left: Factor | None, right: Factor | None) -> Factor | None:
+    return merged(left, right) if left and right else left or right
 
 
 def _tally(sample: Sample) -> Tally:

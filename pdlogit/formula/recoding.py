@@ -13,14 +13,22 @@ from pdlogit.formula.functions import label_of
 from pdlogit.formula.operators import numbers, stored_numbers, whole
 from pdlogit.formula.pool import EVERYWHERE, Pool
 from pdlogit.formula.terms import spelt
-from pdlogit.frame.factor import LOGICAL, MISSING, Factor, as_stored, code_type, is_missing, recode
+from pdlogit.frame.factor import (
+    LOGICAL,
+    MISSING,
+    OTHER,
+    Factor,
+    as_stored,
+    code_type,
+    is_missing,
+    recode,
+)
 from pdlogit.frame.labels import may_be_numbers, number_or_nan, spells_numbers
 from pdlogit.frame.reading import as_factor
 from pdlogit.frame.tally import combinations
 from pdlogit.messages import shown
 
 MAX_PIECES = 1_000  # Of a spline or a cut.
-OTHER = "(other)"
 
 
 def learn_cut(
@@ -116,7 +124,7 @@ def _among(factor: Factor, known: list[Any]) -> Factor:
 
 def learn_lump(pool: Pool, min_n: Any = 10) -> list[Any]:
     """The levels that stay."""
-    least = whole("min_n", min_n, 1, 10**15)
+    least = whole("min_n", min_n, 1, 10**9)
     (factor,), (counts,) = pool.tally.factors, pool.tally.sums
     common = (factor.levels[code] for code in factor.codes[counts >= least].tolist())
     return [level for level in common if level != OTHER]

@@ -124,7 +124,7 @@ def labelled(
     ]
     if counts.ndim == 1:
         return pd.Series(counts, axes[0], name="share" if within else "n")
-    return pd.DataFrame(counts, *axes)
+    return pd.DataFrame(counts, axes[0], axes[1])
 
 
 def _with_margin(labels: Sequence[Any], name: Any) -> list[Any]:

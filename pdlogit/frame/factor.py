@@ -73,8 +73,8 @@ class Factor:
 
 
 LOGICAL = (False, True)
-#: The level that gaps become where they are filled.
-MISSING = "(missing)"
+#: The levels that gaps become where they are filled, and rare levels where they are pooled.
+MISSING, OTHER = "(missing)", "(other)"
 
 #: What a column or an expression comes to. Rows run along the last axis.
 Values: TypeAlias = "Array | Factor"

@@ -110,7 +110,10 @@ def _interpret(factor: Factor, name: Any) -> Values:
             )
         return factor.lookup([days_of_object(level) for level in levels], np.nan)
     if all(isinstance(level, Real | Decimal) for level in levels):
-        return factor.as_numbers()
+        try:
+            return factor.as_numbers()
+        except OverflowError:
+            raise GlmError(f"Column {shown(name)} has a number over 1e308. Correct it.") from None
     return factor
 
 

@@ -78,4 +78,4 @@ def source_of(data: Any) -> Source:
 source_of.register(pd.DataFrame, lambda data: Source(Columns(data)))
 source_of.register(pd.Series, lambda data: Source(records.of_series(data)))
 source_of.register(Mapping, lambda data: Source(records.of_dict(data)))
-source_of.register(list, lambda data: Source(records.of_dicts(data)))
+source_of.register(list | tuple, lambda data: Source(records.of_dicts(data)))

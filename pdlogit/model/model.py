@@ -15,7 +15,7 @@ from pdlogit.families.links import LINKS
 from pdlogit.formula.expression import Expression
 from pdlogit.formula.terms import Term, Variable, code_terms
 from pdlogit.frame.columns import Columns
-from pdlogit.frame.factor import MISSING, Factor, Values, has_gaps
+from pdlogit.frame.factor import MISSING, OTHER, Factor, Values, has_gaps
 from pdlogit.frame.labels import numbers_as_text
 from pdlogit.frame.reading import as_factor
 from pdlogit.matrix.rows import Rows
@@ -101,10 +101,12 @@ class Model:
         """The code past the last stands for the average over the levels."""
         is_average = codes < 0
         if unseen != "average":
-            is_filled = self.options.missing == "fill" and isinstance(values, Factor)
-            if not is_filled:
+            # These stand in for what the fit did not know, though it may have had no row of them.
+            stand_ins = [MISSING] * (self.options.missing == "fill")
+            stand_ins += [OTHER] * (variable.expression.function == "lump")
+            if not stand_ins or not isinstance(values, Factor):
                 return codes
-            is_average &= as_factor(values).recoded([MISSING]).codes == 0
+            is_average &= values.recoded(stand_ins).codes >= 0
         return np.where(is_average, np.intp(len(variable.levels or ())), codes)
 
     def _respond(self, rows: Rows, values: Values, unseen: str | None) -> list[Array]:

@@ -43,7 +43,7 @@ class Progress:
             return
         from tqdm import tqdm
 
-        class Bar(tqdm):  # type: ignore[type-arg]
+        class Bar(tqdm):
             monitor_interval = 0  # No thread is left behind.
 
         # tqdm's own lock is one of multiprocessing, whose start method could then not be set.

@@ -75,6 +75,10 @@ def test_rare_and_unseen_levels_are_one(df):
     assert_close(fit.predict({"g": ["p", "new", None]}), [df.y[:4].mean()] * 2 + [np.nan])
 
 
+def test_an_unseen_level_is_average_if_none_was_rare(df):
+    assert_close(df.glm.lpm("y ~ lump(g)").predict({"g": "new"}), df.y.mean())
+
+
 def test_a_combination_that_the_fit_never_saw_is_named(df):
     fit = df.query("g != 'a' or h != 'v'").glm.lpm("y ~ interaction(g, h)")
     with pytest.raises(GlmError, match=mentions("a.v")):

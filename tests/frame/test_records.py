@@ -74,6 +74,7 @@ def test_reading_a_dict_builds_nothing_of_pandas(monkeypatch):
         ({"x": 1}, ["no column 'g'"]),
         ({"x": 1, "g": {"a": 1}}, ["'g'", "containers"]),
         ({"x": "n.a.", "g": "a"}, ["'x'", "n.a."]),
+        ({"x": 10**400, "g": "a"}, ["'x'", "1e308"]),
         ([1, 2], ["dict", "int"]),
         ([], ["empty"]),
         (np.ones((2, 2)), ["numpy.ndarray"]),
