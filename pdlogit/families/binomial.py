@@ -79,6 +79,15 @@ class Binomial(Mixable):
         _, _, up, down = self.link.tails(eta)
         return np.asarray(up * down)
 
+    def row_loss(self, y: Array, eta: Array) -> Array:
+        """Quadrature asks this at every node, so the logit's is in as few passes as can be."""
+        if not self.is_canonical or self.proportions or not eta.max() < 700:
+            return super().row_loss(y, eta)
+        loss = np.exp(eta)
+        np.log1p(loss, loss)
+        loss -= y * eta
+        return loss
+
     def derivatives(self, y: Array, eta: Array, order: int) -> list[Array]:
         if self.is_canonical:
             return _logit_derivatives(y, eta, order)

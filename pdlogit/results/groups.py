@@ -46,7 +46,7 @@ class Groups:
         """The positions of each group's rows in a frame."""
         codes, keys = combinations([columns.labels(name) for name in self.names], columns.size)
         known = {self.key(group): group for group in range(len(self.outcomes))}
-        found = list(zip(*([key.levels[code] for code in key.codes.tolist()] for key in keys)))
+        found = list(zip(*map(_as_at_the_fit, keys, self.keys)))
         if unseen in ("refuse", "average") and (
             strange := [key for key in found if key not in known]
         ):
@@ -57,6 +57,15 @@ class Groups:
             )
         groups = np.array([*(known.get(key, -1) for key in found), -1])
         return split_rows(groups[codes], len(self.outcomes))
+
+
+def _as_at_the_fit(key: Factor, fitted: Factor) -> list[Any]:
+    """Each row's label, in the type that the fit has it in: a date may come as a timestamp."""
+    places = key.recoded(fitted.levels).codes.tolist()
+    return [
+        key.levels[code] if place < 0 else fitted.levels[place]
+        for code, place in zip(key.codes.tolist(), places)
+    ]
 
 
 def split_rows(codes: Array, count: int) -> list[Array]:
