@@ -72,17 +72,25 @@ def pool(rows, seed):
 
 
 def effect_plot(rows, seed):
-    """statsmodels has no margins, so its side averages predictions over a grid, with no band."""
+    """statsmodels has no margins, so its side averages over a grid, with the delta method."""
     w = workload(rows, seed)
     known, grid = logit(w.formula, w.frame), np.linspace(w.frame.x0.min(), w.frame.x0.max(), 61)
 
     def theirs():
         design, column = known.model.exog.copy(), known.model.exog_names.index("x0")
-        means = []
+        coef, covariance, curve = known.params.to_numpy(), known.cov_params().to_numpy(), []
         for value in grid:
             design[:, column] = value
-            means.append(known.model.predict(known.params.to_numpy(), design).mean())
-        return Figure().add_subplot().plot(grid, means)[0].axes
+            p = known.model.predict(coef, design)
+            gradient = p * (1 - p) @ design / rows
+            curve.append((p.mean(), 1.96 * np.sqrt(gradient @ covariance @ gradient)))
+        (mean, reach), ax = np.transpose(curve), Figure().add_subplot()
+        points = w.frame.groupby(pd.cut(w.frame.x0, 20), observed=True)[["x0", w.response]].mean()
+        ax.plot(grid, mean, label="fit")
+        ax.fill_between(grid, mean - reach, mean + reach)
+        ax.scatter(points.x0, points[w.response], label="observed")
+        ax.legend()
+        return ax
 
     def ends(ax):
         return ax.lines[0].get_ydata()[[0, -1]]

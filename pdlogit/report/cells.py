@@ -66,6 +66,8 @@ class Cells:
                 cells.append(series.why_missing(place))
             elif not any(math.isnan(values[name]) for name in self.columns):
                 cells.append(self._filled(values, is_ratio))
+            elif math.isinf(values["estimate"]) or (is_ratio and values["estimate"] == 0):
+                cells.append(f"{values['estimate']:g} (separation)")
             elif "estimate" in self.fields:
                 spec = next(spec for _, name, spec, _ in self._pieces if name == "estimate")
                 cells.append(_figure("estimate", values["estimate"], spec, self.digits, is_ratio))

@@ -16,7 +16,7 @@ from pdlogit.messages import counted
 from pdlogit.report import numbers
 from pdlogit.report.estimates import group_key
 from pdlogit.report.grid import MAX_ROWS, Grid
-from pdlogit.report.rows import constants
+from pdlogit.report.rows import constants, lacks_references
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
 
@@ -116,7 +116,8 @@ def _figures(lines: list[_Line], result: Result, has_tests: bool) -> dict[str, l
             f"Pr(>|{letter}|)": [numbers.p_value(p) for p in table["p_value"]],
             "": [numbers.stars(p) or "." * bool(p < 0.1) for p in table["p_value"]],
         }
-    if (name := result.family.ratio_name) and any(line.has_ratio for line in lines):
+    name = result.family.ratio_name
+    if name and any(line.has_ratio for line in lines) and not lacks_references(result):
         ratios, intervals = zip(*_ratios(lines, table))
         columns[name] = numbers.aligned(ratios)
         columns |= {"95% interval": list(intervals)} if has_tests else {}

@@ -11,9 +11,10 @@ from html import escape
 from pdlogit.report.grid import Grid, Section
 
 _RULE = "1px solid rgba(128,128,128,.5)"
+_FIGURE_SPACE = "&#8199;"
 _FAINT = "opacity:.75"
 _CELL = "padding:.2em .7em;border:0;color:inherit;background:none;vertical-align:top"
-_NAME = "text-align:left;font-weight:normal;white-space:pre-wrap;max-width:32em"
+_NAME = "text-align:left;font-weight:normal;white-space:pre"
 _NUMBER = "text-align:right;white-space:nowrap"
 
 
@@ -40,7 +41,7 @@ def _text(text: str) -> str:
 def _cell(text: str) -> str:
     """The padding that lines up decimal points must be as wide as digits."""
     kept = text.rstrip(" ")
-    return _text(kept) + "\N{FIGURE SPACE}" * (len(text) - len(kept))
+    return _text(kept) + _FIGURE_SPACE * (len(text) - len(kept)) * bool(kept)
 
 
 def _tag(name: str, style: str, inner: str) -> str:

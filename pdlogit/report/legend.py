@@ -14,11 +14,12 @@ import pandas as pd
 
 from pdlogit.formula.terms import spelt
 from pdlogit.inference.margins.inputs import two_valued
-from pdlogit.report.rows import Row, coefficient_rows, variable_names
+from pdlogit.report.rows import Row, coefficient_rows, lacks_references, variable_names
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
 
 _KEY = "pdlogit"
+EXPONENTIAL = "exp(estimate)"  # Of what is known to be no ratio itself, or not known at all.
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Legend:
         return frame
 
     def exponentiated(self) -> Legend:
-        quantity = self.ratio_name or f"exp({self.quantity.lower()})"
+        quantity = self.ratio_name or EXPONENTIAL
         return replace(self, quantity=quantity, is_ratio=True, ratio_name=None)
 
     def contrasts(self) -> dict[tuple[str, str], Row]:
@@ -73,10 +74,10 @@ class Legend:
 
 
 def on_link_scale(result: Result, conf_level: float, exponentiate: bool = False) -> Legend:
-    response = result.model.response
+    response, ratio_name = result.model.response, result.family.ratio_name
     legend = Legend(
         "Coefficient",
-        ratio_name=result.family.ratio_name,
+        ratio_name=EXPONENTIAL if ratio_name and lacks_references(result) else ratio_name,
         conf_level=float(conf_level),
         response=response.name + f" = {spelt(response.event)}" * (response.kind == "binary"),
     )
@@ -145,6 +146,9 @@ def of_effects(
 def of_contrasts(
     frame: pd.DataFrame, results: Collection, exponentiate: bool, conf_level: float
 ) -> pd.DataFrame:
-    legend = replace(on_link_scale(results.first, conf_level), quantity="Contrast")
+    first = results.first
+    legend = replace(
+        on_link_scale(first, conf_level), quantity="Contrast", ratio_name=first.family.ratio_name
+    )
     legend = legend.exponentiated() if exponentiate else legend
     return replace(legend, nobs=_nobs(results)).put_on(frame)

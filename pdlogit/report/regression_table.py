@@ -18,7 +18,7 @@ from pdlogit.report import estimates
 from pdlogit.report.cells import REFERENCE, Cells
 from pdlogit.report.estimates import Estimates
 from pdlogit.report.footer import footer
-from pdlogit.report.legend import named_rows
+from pdlogit.report.legend import EXPONENTIAL, named_rows
 from pdlogit.report.rows import Names, Row, merged
 from pdlogit.results.collection import Collection
 
@@ -37,9 +37,9 @@ def regression_table(
     }
     columns = [series for found in by_heading.values() for series in found]
     rows = merged(line for series in columns for line in series.lines())
-    if not rows:
-        raise GlmError("There are only intercepts, which are no ratios. Leave exponentiate out.")
     below = footer(by_heading, cells)
+    if not rows and not below:
+        raise GlmError("There are only intercepts, which are no ratios. Leave exponentiate out.")
     names = Names(labels, [*rows, *below])
 
     body = [_cells(series, rows, cells) for series in columns]
@@ -84,7 +84,8 @@ def _on_scale(
             f"The exponentials of {shown(heading)} are no ratios. Leave exponentiate out, and each "
             "column shows ratios where it has them."
         )
-    has_ratios = bool(legend.ratio_name) and not all(row.is_constant for row in series.rows)
+    has_slopes = not all(row.is_constant for row in series.rows)
+    has_ratios = has_slopes and legend.ratio_name not in (None, EXPONENTIAL)
     if has_ratios if exponentiate is None else exponentiate:
         return series.slopes().exponentiated()
     return series

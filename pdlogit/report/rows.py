@@ -59,6 +59,20 @@ def constants(result: Result) -> Array:
     return np.asarray(~labels.is_slope | np.isin(labels.terms, stand_ins[:1]))
 
 
+def lacks_references(result: Result) -> bool:
+    """Whether every level of a factor, or every outcome, has a coefficient, as under a penalty.
+
+    Then only differences have meaning, and a coefficient's exponential is no ratio of anything.
+    """
+    model, labels = result.model, result.model.response.labels
+    if labels and len(result.family.compared_outcomes(labels)) == len(labels):
+        return True
+    return model.recipe.formula.intercept and any(
+        term.reduced == (False,) and model.variables[term.variables[0]].levels
+        for term in model.terms
+    )
+
+
 def coefficient_rows(result: Result) -> list[Row]:
     """One for each reported coefficient."""
     model, labels = result.model, result.labels

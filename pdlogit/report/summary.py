@@ -39,7 +39,7 @@ def sections(results: Collection) -> list[Section]:
     return [
         _heading(result),
         *_residuals(result),
-        coefficient_grid(results),
+        *([coefficient_grid(results)] if len(result.estimate.reported) else []),
         *(Grid.of(title, table) for title, table in tables.items()),
         list(_statistics(result)),
         list(_notes(result)),
@@ -77,7 +77,9 @@ def _statistics(result: Result) -> Iterator[str]:
     row, family = figures(result), result.family
 
     def figure(name: str, why_missing: str) -> str:
-        return number(row[name]) + f" ({why_missing})" * bool(np.isnan(row[name]))
+        if np.isnan(value := row[name]):
+            return f"NaN ({why_missing})"
+        return numbers.fixed(value, 4) if name.endswith("r_squared") else number(value)
 
     for title, deviance, df in (
         ("Null deviance", "null_deviance", "df_null"),
@@ -180,13 +182,6 @@ def _coding(result: Result) -> Iterator[str]:
         yield f"Reference levels: {', '.join(references[:_MAX_REFERENCES])}{more}"
     if (baseline := baseline_outcome(result)) is not None:
         yield f"Baseline outcome: {shown(baseline)}"
-    elif "outcome" in result.labels.keys:
-        yield "No outcome is a baseline, so only differences between outcomes have meaning"
-    if model.recipe.formula.intercept and any(
-        term.reduced == (False,) and model.variables[term.variables[0]].levels
-        for term in model.terms
-    ):
-        yield "Every level has a coefficient, so only differences between levels have meaning"
 
 
 def _groups(groups: Groups) -> Grid:
@@ -227,4 +222,8 @@ def _of_groups(results: Collection, groups: Groups) -> list[str]:
     elif options.cov != "model":
         kinds = {result.uncertainty.description for result in fitted}
         notes.append(f"Errors: {kinds.pop() if len(kinds) == 1 else 'clustered within each group'}")
+        doubted = [group for group, result in results.fitted.items() if result.cautions]
+        for group in doubted[:1]:
+            cautions = results.fitted[group].cautions
+            notes += [f"In {groups.describe(group, len(doubted))}: {text}" for text in cautions]
     return notes

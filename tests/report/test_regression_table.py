@@ -162,7 +162,7 @@ def test_estimates_that_are_not_finite(df):
     sure = df.assign(up=df.y * (df.index < 20), N=df.z)
     with quietly():
         table = regression_table({"a": sure.glm.logit("y ~ x + I(2 * x) + up + N")})
-    assert table.iloc[1:3, 0].tolist() == ["aliased", "inf"]
+    assert table.iloc[1:3, 0].tolist() == ["aliased", "inf (separation)"]
     assert row(table, "N (model)") == ["200"]
 
 
@@ -185,7 +185,11 @@ def test_penalised_and_mixed_fits(df):
     ridge = df.glm.poisson("k ~ x + g", penalty="ridge", strength=0.1)
     mixed = df.glm.poisson("k ~ x + (1 | site)")
     table = regression_table({"a": ridge, "b": mixed})
-    assert row(table, "g", "a") == [f"{np.exp(ridge.coef['g[a]']):.2f}", ""]
+    assert row(table, "g", "a") == [
+        f"{ridge.coef['g[a]']:.2f}",
+        "",
+    ]  # It has no reference, and so no ratio.
+    assert regression_table({"a": ridge}, exponentiate=True).columns[0] == "a: exp(estimate)"
     assert row(table, "Penalty strength") == ["0.1", ""]
     spread = f"{mixed.variance_components().std_dev[0]:.3f}"
     assert row(table, "Random effect SD", "site: Intercept") == ["", spread]

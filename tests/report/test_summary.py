@@ -85,7 +85,7 @@ def test_ratios_are_for_slopes_under_a_link_that_has_them(df):
 
 def test_an_estimator_has_its_say(df):
     lasso = df.assign(id=df.index % 40).glm.logit("y ~ x + C(id)", penalty="lasso", strength=0.08)
-    assert line(lasso, "Estimate").split() == ["Estimate", "Odds", "ratio"]
+    assert line(lasso, "Estimate").split() == ["Estimate"]  # No level is a reference.
     assert "40 coefficients of exactly 0" in line(lasso, "(the rest)")
     assert "NaN" not in lasso.summary()
     assert "no standard errors" in lasso.summary()
@@ -97,6 +97,8 @@ def test_groups_show_their_coefficients(df):
     fit = df.glm.logit("y ~ x", by="g")
     slopes = [float(text.split()[1]) for text in fit.summary().splitlines() if " x " in text[:9]]
     assert slopes == pytest.approx(fit.coef[:, "x"].tolist(), abs=1e-3)
+    with quietly():
+        assert "only 6 clusters" in df.glm.logit("y ~ x", by="h", cluster="wave").summary()
     many = df.assign(id=df.index % 40).glm.fit("cost ~ x", "gaussian", by="id")
     assert "10 more groups" in many.summary()
 

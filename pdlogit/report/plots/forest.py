@@ -186,8 +186,9 @@ class _Forest:
         self.numbers += [ax.text(0.99, y, _with_minus(text), **column) for y, text in texts]
 
     def _digits(self) -> int:
-        """Changes in a probability need a decimal more than coefficients and ratios do."""
-        return 3 if not self.is_ratio and max(map(abs, self.limits)) < 1 else 2
+        """Changes in a probability need more decimals than ratios do, and grams need none."""
+        size = max(map(abs, self.limits))
+        return 2 if self.is_ratio or 1 <= size < 100 else 3 if size < 1 else 0
 
     def _positions(self, series: Estimates) -> Array:
         """The estimates and the ends of their intervals, NaN where the axis has no place."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import textwrap
 from itertools import product
-from typing import TYPE_CHECKING, Any, Final
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import collections, font_manager, ticker
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.path import Path
     from matplotlib.transforms import Bbox
 
-_CORNERS: Final = ("upper left", "upper right", "lower right", "lower left")
+_CORNERS = ("upper left", "upper right", "lower right", "lower left")
 _LETTER = 0.58  # The width of a character, in font sizes. Most fonts are a little narrower.
 _HANDLE = 7  # The characters that an entry's symbol and margins take.
 _SLACK = 1.15  # A layout may yet shrink the Axes by about this much.
@@ -51,6 +51,8 @@ def place(ax: Axes, entries: list[tuple[Artist, str]], caption: str, on_top: boo
             edgecolor="none",
             framealpha=0.9,
             shadow=False,
+            numpoints=1,
+            scatterpoints=1,
         )
 
     longest = max(map(len, labels), default=0) + _HANDLE
@@ -59,7 +61,7 @@ def place(ax: Axes, entries: list[tuple[Artist, str]], caption: str, on_top: boo
         marks = [line for line in ax.lines if line.get_zorder() != GUIDE["zorder"]]
         # Better to hide a piece of a guide than to squeeze the data.
         for lines, corner in product((list(ax.lines), marks), _CORNERS):
-            legend.set_loc(corner)
+            legend.set(loc=corner)
             taken = legend.get_window_extent().expanded(_SLACK, _SLACK).padded(size / 3)
             if not _covers(taken, ax, lines):
                 return

@@ -85,7 +85,7 @@ def gains(table: pd.DataFrame, result: Result, label: str | None, ax: Axes | Non
 
 def confusion(table: pd.DataFrame, are_shares: bool, ax: Axes | None) -> Axes:
     ax, values = canvas.axes(ax), table.to_numpy(float)
-    image = ax.imshow(values, cmap="Blues", vmin=0)
+    image = ax.imshow(values, cmap="Blues", vmin=0, interpolation="nearest")
     canvas.places(ax.xaxis, table.columns)
     canvas.places(ax.yaxis, table.index)
     if len(table) > _MAX_WRITTEN:

@@ -262,7 +262,7 @@ def test_forest_has_words_for_what_is_not_finite(df):
     sure = df.assign(up=df.y * (df.index < 20), down=(1 - df.y) * (df.index < 20))
     with quietly():
         ax = sure.glm.logit("y ~ x + I(2 * x) + up + down").plot.coefficients()
-    assert numbers(ax)[1:] == ["aliased", "inf", "-inf"]
+    assert numbers(ax)[1:] == ["aliased", "inf (separation)", "-inf (separation)"]
     assert np.isfinite(ax.lines[0].get_xdata()).tolist() == [True, False, False, False]
     assert {line.get_marker(): line.get_ydata()[0] for line in ax.lines[1:]} == {">": 2, "<": 3}
 
