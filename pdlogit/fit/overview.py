@@ -14,7 +14,7 @@ from pdlogit.fit.base import Fitted
 from pdlogit.fit.one_group import one_group
 from pdlogit.frame.output import frame_of
 from pdlogit.inference import glance, pooling
-from pdlogit.report import legend, plugin, summary, text
+from pdlogit.report import metadata, plugin, summary, text
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
 from pdlogit.runtime.threads import numerical
@@ -74,8 +74,8 @@ class OverviewMethods(Fitted):
         if exponentiate:
             check_ratios(first.family)
         table = frame_of(pooling.pool(self._results, conf_level, exponentiate))
-        scale = legend.on_link_scale(first, conf_level, exponentiate)
-        rows = legend.named_rows([first])
+        scale = metadata.on_link_scale(first, conf_level, exponentiate)
+        rows = metadata.named_rows([first])
         return replace(scale, nobs=float(first.nobs), coefficients=rows).put_on(table)
 
     @numerical

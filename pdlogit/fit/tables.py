@@ -16,7 +16,7 @@ from pdlogit.inference import screen as screening
 from pdlogit.messages import shown
 from pdlogit.model.options import Options
 from pdlogit.model.recipe import Recipe
-from pdlogit.report import legend
+from pdlogit.report import metadata
 from pdlogit.report import regression_table as tables
 from pdlogit.report.cells import Cells
 from pdlogit.runtime.threads import numerical
@@ -79,5 +79,5 @@ def screen(
     table, results, notices = screening.screen(recipe, source, conf_level, exponentiate, progress)
     for notice in notices:
         warn(notice)
-    scale = legend.on_link_scale(results[0], conf_level, exponentiate)
-    return replace(scale, coefficients=legend.named_rows(results)).put_on(frame_of(table))
+    scale = metadata.on_link_scale(results[0], conf_level, exponentiate)
+    return replace(scale, coefficients=metadata.named_rows(results)).put_on(frame_of(table))

@@ -59,7 +59,7 @@ class Cells:
     def of(self, series: Estimates) -> list[str]:
         """An estimate that lacks some of the figures, as a penalised one does, stands alone."""
         names = [name for name in TEST_COLUMNS if name in series.columns]
-        cells, is_ratio = [], series.legend.is_ratio
+        cells, is_ratio = [], series.metadata.is_ratio
         for place, figures in enumerate(zip(*(series.columns[name].tolist() for name in names))):
             values = dict(zip(names, figures))
             if math.isnan(values["estimate"]):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pdlogit.errors import GlmError
 from pdlogit.inference.margins.effects import SLOPE
-from pdlogit.report.legend import Legend
+from pdlogit.report.metadata import Metadata
 
 
 def side_by_side(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -41,7 +41,7 @@ def side_by_side(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 def _as_coefficients(effects: pd.DataFrame, known: set[Any]) -> Iterator[Any]:
     """A level's marginal effect goes on the row of its coefficient, if another table has one."""
-    levels = Legend.of(effects).contrasts()
+    levels = Metadata.of(effects).contrasts()
     for term, contrast in zip(effects.term, effects.contrast):
         row = levels.get((str(term), contrast))
         if contrast == SLOPE or (row is not None and not row.references):

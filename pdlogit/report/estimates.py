@@ -15,7 +15,7 @@ from pdlogit.errors import GlmError
 from pdlogit.formula.terms import spelt
 from pdlogit.inference.margins.effects import SLOPE
 from pdlogit.messages import shown
-from pdlogit.report.legend import Legend, on_link_scale
+from pdlogit.report.metadata import Metadata, on_link_scale
 from pdlogit.report.rows import Row, coefficient_rows
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
@@ -32,7 +32,7 @@ class Estimates:
     rows: list[Row]
     #: Test columns. A fit also has `term`, `is_aliased` and `is_slope`, and a screen `nobs`.
     columns: dict[str, Array]
-    legend: Legend
+    metadata: Metadata
     result: Result | None = None  # A table has none.
 
     def where(self, kept: Array) -> Estimates:
@@ -45,7 +45,7 @@ class Estimates:
     def exponentiated(self) -> Estimates:
         ratios = exponentiated(dict.fromkeys(TEST_COLUMNS, np.nan) | self.columns)
         columns = {name: ratios[name] for name in self.columns}
-        return replace(self, columns=columns, legend=self.legend.exponentiated())
+        return replace(self, columns=columns, metadata=self.metadata.exponentiated())
 
     def lines(self) -> list[Row]:
         """Its rows, with each reference before the first level that is set against it."""
@@ -75,9 +75,9 @@ def of_fit(results: Collection, conf_level: float) -> list[Estimates]:
         )
         columns |= {"term": np.array(keys["term"], object), "is_aliased": estimate.aliased}
         columns["is_slope"] = result.labels.is_slope
-        legend = replace(on_link_scale(result, conf_level), nobs=result.nobs)
+        metadata = replace(on_link_scale(result, conf_level), nobs=result.nobs)
         key = group_key(results, group)
-        whole = Estimates(key, coefficient_rows(result), columns, legend, result)
+        whole = Estimates(key, coefficient_rows(result), columns, metadata, result)
         found += _split(whole, {name: keys[name] for name in keys if name != "term"})
     return found
 
@@ -85,12 +85,12 @@ def of_fit(results: Collection, conf_level: float) -> list[Estimates]:
 def of_table(frame: pd.DataFrame, heading: Any, known: Mapping[str, Row]) -> list[Estimates]:
     """A series for each combination of the key columns that do not name the rows.
 
-    `known` are the coefficients of the fits beside it, for a table that has no legend of its own.
+    `known` are the coefficients of the fits beside it, for a table that has no metadata of its own.
     """
-    legend = Legend.of(frame)
+    metadata = Metadata.of(frame)
     if "odds_ratio" in frame and "estimate" not in frame:
         frame = frame.rename(columns={"odds_ratio": "estimate"})
-        legend = replace(legend, quantity="Odds ratio", is_ratio=True)
+        metadata = replace(metadata, quantity="Odds ratio", is_ratio=True)
     names = list(frame.columns)
     keys = names[: names.index("estimate")] if "estimate" in names else []
     numbers = [name for name in (*TEST_COLUMNS, "nobs") if name in names]
@@ -103,16 +103,16 @@ def of_table(frame: pd.DataFrame, heading: Any, known: Mapping[str, Row]) -> lis
     naming = [name for name in keys if name in ("term", "contrast")] or keys[-1:]
     if frame.duplicated(keys).any():
         raise GlmError(f"The table {shown(heading)} has several rows for one term. Keep one.")
-    rows = _table_rows(frame, naming, legend, {**known, **legend.coefficients})
+    rows = _table_rows(frame, naming, metadata, {**known, **metadata.coefficients})
     columns = {name: frame[name].to_numpy(float, na_value=np.nan) for name in numbers}
     splitting = {name: frame[name].tolist() for name in keys if name not in naming}
     if set(splitting) - {"outcome"}:  # The fit's count of rows would read as a subgroup's.
-        legend = replace(legend, nobs=None)
-    return _split(Estimates({}, rows, columns, legend), splitting)
+        metadata = replace(metadata, nobs=None)
+    return _split(Estimates({}, rows, columns, metadata), splitting)
 
 
 def _table_rows(
-    frame: pd.DataFrame, naming: list[Any], legend: Legend, coefficients: Mapping[str, Row]
+    frame: pd.DataFrame, naming: list[Any], metadata: Metadata, coefficients: Mapping[str, Row]
 ) -> list[Row]:
     texts = [[spelt(value) for value in frame[name].tolist()] for name in naming]
     if naming == ["term"]:
@@ -122,7 +122,7 @@ def _table_rows(
         ]
     if len(naming) == 1:
         return [Row((str(naming[0]),), (level,)) for level in texts[0]]
-    contrasts = legend.contrasts()
+    contrasts = metadata.contrasts()
     return [
         contrasts.get((term, contrast)) or Row((term,), ("" if contrast == SLOPE else contrast,))
         for term, contrast in zip(*texts[:: 1 if naming[0] == "term" else -1])

@@ -46,17 +46,17 @@ def footer(by_heading: dict[Any, list[Estimates]], cells: Cells) -> dict[Row, li
     """By row, a cell for each series."""
     columns = [series for found in by_heading.values() for series in found]
     # A Poisson model of 0 and 1 has the response of a logit, though it has no event.
-    responses = {series.legend.response.removesuffix(" = 1") for series in columns} - {""}
+    responses = {series.metadata.response.removesuffix(" = 1") for series in columns} - {""}
     found = []
     for series, note in zip(columns, _notes(by_heading)):
         texts = {_row("N"): _count(series), _row("Note"): note}
         if series.result is not None:
             texts |= _of_fit(series.result)
         if len(responses) > 1:
-            texts[_row("Response")] = series.legend.response
-        if series.legend.conf_level and {"conf_low", "conf_high"} & set(cells.columns):
+            texts[_row("Response")] = series.metadata.response
+        if series.metadata.conf_level and {"conf_low", "conf_high"} & set(cells.columns):
             has_intervals = not np.isnan(series.columns["conf_low"]).all()
-            texts[_row("Confidence level")] = f"{series.legend.conf_level:g}" * has_intervals
+            texts[_row("Confidence level")] = f"{series.metadata.conf_level:g}" * has_intervals
         found.append(texts)
     rows = dict.fromkeys(row for texts in found for row in texts if texts[row])
     ordered = sorted(rows, key=lambda row: _ORDER.index(row.variables[0]))
@@ -102,7 +102,7 @@ def _sizes(series: Estimates) -> list[float]:
     """The distinct counts of rows. A screen may have one for each term."""
     if "nobs" in series.columns:
         return sorted(set(series.columns["nobs"].tolist()))
-    return [] if series.legend.nobs is None else [series.legend.nobs]
+    return [] if series.metadata.nobs is None else [series.metadata.nobs]
 
 
 def _count(series: Estimates) -> str:

@@ -18,7 +18,7 @@ from pdlogit.report import estimates
 from pdlogit.report.cells import REFERENCE, Cells
 from pdlogit.report.estimates import Estimates
 from pdlogit.report.footer import footer
-from pdlogit.report.legend import EXPONENTIAL, named_rows
+from pdlogit.report.metadata import EXPONENTIAL, named_rows
 from pdlogit.report.rows import Names, Row, merged
 from pdlogit.results.collection import Collection
 
@@ -72,20 +72,20 @@ def _on_scale(
     series: Estimates, heading: Any, exponentiate: bool | None, cells: Cells
 ) -> Estimates:
     """The exponential of an intercept or a cutpoint is no ratio, so a column of ratios has none."""
-    legend = series.legend
+    metadata = series.metadata
     if lacking := [name for name in cells.columns if name not in series.columns]:
         raise GlmError(
             f"The table {shown(heading)} has no column {shown(lacking[0])}. Leave it out of cells."
         )
-    if legend.is_ratio:
+    if metadata.is_ratio:
         return series.slopes()
-    if exponentiate and legend.is_known and legend.ratio_name is None:
+    if exponentiate and metadata.is_known and metadata.ratio_name is None:
         raise GlmError(
             f"The exponentials of {shown(heading)} are no ratios. Leave exponentiate out, and each "
             "column shows ratios where it has them."
         )
     has_slopes = not all(row.is_constant for row in series.rows)
-    has_ratios = has_slopes and legend.ratio_name not in (None, EXPONENTIAL)
+    has_ratios = has_slopes and metadata.ratio_name not in (None, EXPONENTIAL)
     if has_ratios if exponentiate is None else exponentiate:
         return series.slopes().exponentiated()
     return series
@@ -99,7 +99,7 @@ def _cells(series: Estimates, rows: list[Row], cells: Cells) -> list[str]:
 
 def _title(heading: Any, series: Estimates) -> str:
     keys = (f"{name} = {spelt(value)}" for name, value in series.key.items())
-    named, quantity = ", ".join(filter(None, [str(heading), *keys])), series.legend.quantity
+    named, quantity = ", ".join(filter(None, [str(heading), *keys])), series.metadata.quantity
     return f"{named}: {quantity.lower()}" if named else quantity
 
 

@@ -64,8 +64,8 @@ def forest(
     is_new, ax = ax is None, canvas.axes(ax)
     drawn = getattr(ax.yaxis.get_major_formatter(), "func", None)
     if not isinstance(drawn, _Forest):
-        drawn = _Forest(series[0].legend.is_ratio, owns_figure=is_new)
-    elif drawn.is_ratio != series[0].legend.is_ratio:
+        drawn = _Forest(series[0].metadata.is_ratio, owns_figure=is_new)
+    elif drawn.is_ratio != series[0].metadata.is_ratio:
         raise GlmError("Ratios and differences cannot share an axis. Draw on another Axes.")
     drawn.labels |= labels or {}
     for each in series:
@@ -83,7 +83,7 @@ def _strongest(series: list[Estimates]) -> tuple[list[Estimates], str]:
     strength: dict[Any, float] = {}
     for each in series:
         sizes = each.columns["statistic" if has_tests else "estimate"]
-        sizes = np.log(sizes) if each.legend.is_ratio and not has_tests else sizes
+        sizes = np.log(sizes) if each.metadata.is_ratio and not has_tests else sizes
         for row, size in zip(each.rows, np.where(np.isfinite(sizes), abs(sizes), -1)):
             strength[row.identity] = max(size, strength.get(row.identity, -1))
     if len(strength) <= MAX_TICKS:
@@ -222,9 +222,9 @@ class _Forest:
         ax.set_xlabel(self._quantity())
 
     def _quantity(self) -> str:
-        quantities = {each.legend.quantity for each, _ in self.series}
+        quantities = {each.metadata.quantity for each, _ in self.series}
         levels = {
-            f"{100 * (each.legend.conf_level or 0):g}%"
+            f"{100 * (each.metadata.conf_level or 0):g}%"
             for each, _ in self.series
             if not np.isnan(each.columns["conf_low"]).all()
         }
