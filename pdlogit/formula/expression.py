@@ -178,7 +178,7 @@ class ExpressionReader:
             return self._column(text[1:-1])
         if token.kind == "name" and text not in _CONSTANTS:
             return Constant(text, "contrast") if text.startswith("contr.") else Name(text)
-        value: Any
+        value: str | float
         if token.kind == "quoted":
             value = re.sub(r"""\\(['"\\])""", r"\1", text[1:-1])
         else:

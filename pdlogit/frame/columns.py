@@ -141,9 +141,8 @@ class Columns:
         for name, value in values.items():
             view._labels[name] = view._read[name] = Factor(same, (value,), "declared")
             if not isinstance(value, str) and not isinstance(self[name], Factor):
-                number: Any = (
-                    value if isinstance(value, float) else reading.read(pd.Series([value]))
-                )
+                number = reading.read_list([value], name)
+                number = number.as_numbers() if isinstance(number, Factor) else number
                 view._read[name] = np.full(self.size, number, np.float64)
         return view
 

@@ -26,7 +26,7 @@ class Factor:
     origin: Literal["text", "values", "declared"] = "values"
     is_ordered: bool = False  # As a category.
     reference: Any = None  # The level that a formula asked to put first.
-    contrast: Any = None  # A coding in place of treatment contrasts.
+    contrast: Any = None  # A formula's coding in place of treatment contrasts.
     #: Of a category that was merged from parts, the pairs of levels that some part had in a row.
     neighbours: frozenset[tuple[Any, Any]] = frozenset()
 

@@ -81,9 +81,10 @@ def is_category(dtype: Any) -> bool:
 
 
 def _category(series: pd.Series) -> Factor:
-    declared: Any = series.array
+    declared = series.array
     if not isinstance(declared, pd.Categorical):
-        declared = declared.__arrow_array__().to_pandas().array
+        arrow = declared.__arrow_array__()  # type: ignore[attr-defined]
+        declared = pd.Categorical(arrow.to_pandas())
     found = _listed(declared.categories)
     levels = tuple(dict.fromkeys(label for label in found if not _is_blank(label)))
     codes = declared.codes if len(levels) == len(found) else recode(declared.codes, found, levels)

@@ -78,21 +78,22 @@ class Census:
     nobs: float
     incomplete: int
     weight: float  # The total, trials aside.
-    #: For each variable its levels, its width if it is a matrix, or None. Then the response.
-    shapes: list[Any]
+    #: For each variable its levels, its width if it is a matrix, or None if it is a number.
+    shapes: list[Levels | int | None]
+    response: Levels | Numbers | None  # None if there are no rows.
 
     @classmethod
     def of(cls, reading: Reading) -> Census:
         rows = reading.rows
         if not rows.size:
-            return cls(0, 0, reading.incomplete, 0, [])
+            return cls(0, 0, reading.incomplete, 0, [], None)
 
         used = rows.used
         count, weight = used(rows.count), used(rows.weight)
         total = None if weight is None else rows.total_weight()
         nobs = rows.size if count is None else float(count.sum())
 
-        def shape(pair: tuple[Any, Factor | None]) -> Any:
+        def shape(pair: tuple[Any, Factor | None]) -> Levels | int | None:
             values, factor = pair
             if factor is not None:
                 codes, size = used(values), len(factor.levels)
@@ -102,22 +103,29 @@ class Census:
             return len(values) if values.ndim == 2 else None
 
         pairs = list(zip([*rows.columns, rows.y], reading.factors))
-        shapes = list(parallel_map(shape, pairs, rows.size > thresholds.THREADED_SCAN_ROWS))
-        shapes[-1] = shapes[-1] or Numbers.of(used(rows.y), rows.trials is not None)
+        *shapes, labels = parallel_map(shape, pairs, rows.size > thresholds.THREADED_SCAN_ROWS)
+        is_counts = rows.trials is not None
+        response = labels if isinstance(labels, Levels) else Numbers.of(used(rows.y), is_counts)
         if weight is not None:
             weight = weight if rows.trials is None else weight / used(rows.trials)
             weight = float(weight.sum() if count is None else weight @ count)
-        return cls(rows.size, nobs, reading.incomplete, nobs if weight is None else weight, shapes)
+        weight = nobs if weight is None else weight
+        return cls(rows.size, nobs, reading.incomplete, weight, shapes, response)
 
     def __add__(self, other: Census) -> Census:
-        shapes = self.shapes or other.shapes
-        if self.shapes and other.shapes:
-            if list(map(type, self.shapes)) != list(map(type, other.shapes)):
-                raise GlmError(
-                    "A column holds numbers in some partitions and text in others. "
-                    "Give it one type with astype()."
-                )
-            pairs = zip(self.shapes, other.shapes)
-            shapes = [a + b if isinstance(a, Levels | Numbers) else a for a, b in pairs]
-        totals = self.incomplete + other.incomplete, self.weight + other.weight
-        return Census(self.size + other.size, self.nobs + other.nobs, *totals, shapes)
+        shapes, response = self.shapes or other.shapes, self.response or other.response
+        if self.size and other.size:
+            shapes = list(map(_joined, self.shapes, other.shapes))
+            response = _joined(self.response, other.response)
+        totals = self.nobs + other.nobs, self.incomplete + other.incomplete
+        return Census(self.size + other.size, *totals, self.weight + other.weight, shapes, response)
+
+
+def _joined(left: Any, right: Any) -> Any:
+    """What two partitions saw of one variable."""
+    if type(left) is not type(right):
+        raise GlmError(
+            "A column holds numbers in some partitions and text in others. "
+            "Give it one type with astype()."
+        )
+    return left + right if isinstance(left, Levels | Numbers) else left

@@ -62,11 +62,15 @@ class Model:
     def column_names(self) -> list[str]:
         return [name for term in self.terms for name in term.column_names(self.variables)]
 
-    def rows(self, columns: Columns, purpose: Purpose, unseen: str | None) -> Rows:
-        """The usable rows of a frame. `unseen` is None for the fitted one: none is refused."""
-        rows = self.encode(
-            self.recipe.read(columns, purpose, unseen in ("refuse", "average")), unseen
-        )
+    def rows(
+        self, columns: Columns, purpose: Purpose, unseen: str | None, lenient: bool = False
+    ) -> Rows:
+        """The usable rows of a frame. `unseen` is None for the fitted one: none is refused.
+
+        If `lenient`, a row with an impossible value is left out whatever `unseen` says.
+        """
+        is_strict = unseen in ("refuse", "average") and not lenient
+        rows = self.encode(self.recipe.read(columns, purpose, is_strict), unseen)
         rows.columns += [columns.labels(name).codes for name in self.options.sets]
         return rows if unseen is None or purpose == "predict" else self.check(rows)
 

@@ -31,10 +31,10 @@ class Draw:
         return cls(rows, [None if f is None else f.levels for f in reading.factors])
 
     def _recoded(self, levels: list[Any]) -> Rows:
-        arrays: list[Any] = self.rows.arrays()
-        for place, (old, new) in enumerate(zip(self.levels, levels)):
-            if old is not None:
-                arrays[place] = recode(arrays[place], old, new)
+        arrays = self.rows.arrays()
+        for place, (old, new, codes) in enumerate(zip(self.levels, levels, arrays)):
+            if old is not None and codes is not None:
+                arrays[place] = recode(codes, old, new)
         return Rows.of_arrays(arrays, self.rows.size)
 
     def __add__(self, other: Draw) -> Draw:
@@ -45,5 +45,6 @@ class Draw:
 
     def as_pilot(self, model: Model, size: int) -> Data:
         factors = [None if found is None else Factor(np.empty(0), found) for found in self.levels]
-        rows: Any = model.encode(Reading(self.rows, factors, 0), None)
+        rows = model.encode(Reading(self.rows, factors), None)
+        assert rows.count is not None
         return Data.of(replace(rows, count=rows.count * rows.size / size))

@@ -44,13 +44,11 @@ def prepare(
     recipe = recipe.learned_from(parts)
     readings = parts.map(partial(_read, recipe, merge))
     census, draw = readings.reduce(partial(_survey, 0 if parts.in_memory else parts.count))
-    if not census.size:
+    if census.response is None:
         raise _nothing_left(recipe, source, census)
     formula, options = recipe.formula, recipe.options
     may_be_constant = bool(recipe.offsets) or not formula.terms
-    response, notices = interpret(
-        formula.response.name, census.shapes[-1], options, may_be_constant
-    )
+    response, notices = interpret(formula.response.name, census.response, options, may_be_constant)
     # Rows of grouped counts stand for more, so each may well have a level of its own.
     units = max(census.nobs, census.weight) if response.kind != "shares" else float("inf")
     variables, doubts = variables_of(recipe, census, units)

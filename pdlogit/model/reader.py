@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -35,7 +35,11 @@ class Reading:
 
     rows: Rows
     factors: list[Factor | None]  # For each variable, and last for the response.
-    incomplete: int
+    is_incomplete: Array | np.bool_ = np.False_  # For each row of the frame, or False for all.
+
+    @property
+    def incomplete(self) -> int:
+        return int(np.count_nonzero(self.is_incomplete))
 
 
 class Reader:
@@ -54,7 +58,7 @@ class Reader:
         values = [recipe.scope.evaluate(other, columns) for other in others]
         self._inspect(recipe.predictors + others, predictors + values)
         weights = None if self.purpose == "predict" else weights_of(options, columns, self.purpose)
-        incomplete = self._count_incomplete(weights)
+        is_incomplete = self._incomplete(weights)
 
         factors = [value if isinstance(value, Factor) else None for value in predictors]
         rows = Rows([v.codes if isinstance(v, Factor) else v for v in predictors], columns.size)
@@ -73,9 +77,9 @@ class Reader:
             self.unusable += self.impossible.values()
         if self.unusable and (unusable := self._unusable()).any():
             rows = rows.only(np.flatnonzero(~unusable))
-        return Reading(rows, [*factors, response], incomplete)
+        return Reading(rows, [*factors, response], is_incomplete)
 
-    def _unusable(self) -> Any:
+    def _unusable(self) -> Array | np.bool_:
         """Their union, which takes their place."""
         self.unusable = [reduce(np.logical_or, self.unusable)] if self.unusable else []
         return self.unusable[0] if self.unusable else np.False_
@@ -98,14 +102,14 @@ class Reader:
             if (bad := bad & ~gaps).any():
                 self.impossible[expression] = bad
 
-    def _count_incomplete(self, weights: Array | None) -> int:
+    def _incomplete(self, weights: Array | None) -> Array | np.bool_:
         """A row of no weight was never one of the data, so it is not counted as lost."""
         for name in self.options.units if self.purpose == "fit" else self.options.sets:
             self.unusable.append(is_missing(self.columns.labels(name)))
         if weights is None:
-            return int(np.count_nonzero(self._unusable())) if self.unusable else 0
+            return self._unusable()
         self.unusable.append(np.isnan(weights))
-        return int(np.count_nonzero(self._unusable() & (weights != 0)))
+        return self._unusable() & (weights != 0)
 
     def _respond(self, rows: Rows, value: Values) -> Factor | None:
         """Put the response in the rows. Returns it if it is a factor."""

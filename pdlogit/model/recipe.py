@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
 from typing import Any
 
@@ -163,7 +163,7 @@ class Recipe:
     def offset(self, values: list[Values]) -> Array | None:
         if not values:
             return None
-        total: Any = sum(np.asarray(value, np.float64) for value in values)
+        total = reduce(np.add, (np.asarray(value, np.float64) for value in values))
         if total.ndim != 1:
             raise GlmError("An offset is one column of numbers. Add several with +.")
         return np.asarray(total)
