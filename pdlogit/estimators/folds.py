@@ -76,8 +76,10 @@ def folds_of(model: Model, frame: ModelFrame, folds: Any) -> Folds:
     frames = frame.source.parts([*names, folds] if is_column else names)
     parts = frames.map(lambda columns: _Part(columns, model.rows(columns, "fit", None)))
     if is_column:
+        for sets in model.options.sets:
+            _check_whole(parts, sets, folds)
         return _labelled(parts, folds)
-    if model.options.cluster or model.options.conditional_on is not None:
+    if model.options.cluster or model.options.sets:
         return _by_cluster(model, parts, folds)
     return _by_row(model, parts, folds)
 
@@ -193,6 +195,15 @@ def _by_cluster(model: Model, parts: Parts[_Part], folds: int | None) -> Folds:
     lookup = dict(zip(_keys(tallies[names].factors), fold.tolist()))
     dealt = parts.map(partial(_looked_up, names, lookup))
     return Folds(tuple(range(1, count + 1)), dealt, int(rows.sum()))
+
+
+def _check_whole(parts: Parts[_Part], sets: Any, folds: Any) -> None:
+    pairs = parts.reduce(lambda part: Tally.of(part.labels((sets, folds)), [None], part.rows.size))
+    if split := np.count_nonzero(pairs.factors[0].counts() > 1):
+        raise GlmError(
+            f"The folds {shown(folds)} split {counted(split, 'set')} of {shown(sets)}, whose rows "
+            "are predicted together. Give each set one fold, or give folds= a number."
+        )
 
 
 def _labelled(parts: Parts[_Part], name: Any) -> Folds:

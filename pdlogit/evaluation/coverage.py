@@ -77,9 +77,9 @@ def whole_if_near(counts: Array) -> Array:
 
 
 _FOR_GAPS = "Fill the gaps, as a fit with missing='fill' does, or drop those rows first."
-_FOR_NEW_VALUES = "A penalty, or unseen='average' for a new level, may give them a score."
+_FOR_NEW_VALUES = "If new levels are why, pass unseen='average'; if separation is, penalise."
 _NO_GROUP = object()
 _CAUSES = {
-    None: "a new level or value leaves no prediction",
+    None: "the fit has no prediction",
     _NO_GROUP: "the group has no fit or no score",
 }

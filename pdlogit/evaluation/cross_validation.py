@@ -60,7 +60,7 @@ def _scored(refit: Result, held_out: Parts[Columns]) -> Scored:
     model, names = refit.model, refit.model.recipe.columns("evaluate")
 
     def locate(columns: Columns) -> Located:
-        rows = model.encode(model.recipe.read(columns, "evaluate", strict=False), "average")
+        rows = model.rows(columns, "evaluate", "average", lenient=True)
         return locate_rows(refit, columns, rows, is_fitted=False)
 
     located = held_out.map(locate)

@@ -194,7 +194,7 @@ class Scoring:
 
     def scored(self) -> Scored:
         result = self.result
-        if self.given is not None or has_exposure(result.model):
+        if self.given is not None or has_exposure(result.model) or result.model.options.sets:
             located = self.located()
             return Scored.of(
                 result.model, located.map(scores_of), located.reduce(self.coverage_of())

@@ -48,12 +48,21 @@ def test_options_carry_over(df, family, options):
     assert_same_table(table, by_hand(df, f"{RESPONSES[family]} ~ x + g", family, **options))
 
 
-@pytest.mark.parametrize("formula", ["k ~ x + (1 | id)"])
+@pytest.mark.parametrize("formula", ["k ~ x + (1 | id)", "k ~ x | id"])
 def test_groups_in_the_formula_carry_over(df, formula):
     df = df.assign(k=df.k * (1 + df.id % 3), part=df.part.mask(df.id == 0, "p"))
     table = df.glm.poisson(formula).cross_validate(folds="part")
     assert_same_table(table, by_hand(df, formula, "poisson"))
     assert table.n.sum() == len(df)
+
+
+def test_a_conditional_fit_is_validated_on_whole_sets(df):
+    with pytest.raises(GlmError, match=mentions("split 40 sets", "id")):
+        df.glm.logit("y ~ x", conditional_on="id").cross_validate(folds="part")
+    df = df.assign(part=df.id % 3)[df.groupby("id").y.transform("nunique") == 2]
+    fit = df.glm.logit("y ~ x", conditional_on="id")
+    assert_same_table(fit.cross_validate(folds="part"), by_hand(df, "y ~ x", conditional_on="id"))
+    assert (fit.cross_validate().n % 5 == 0).all()
 
 
 def test_each_fold_learns_its_own_fills_and_levels(df):

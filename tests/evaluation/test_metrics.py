@@ -88,7 +88,7 @@ def test_partitions_give_the_same_subgroups_and_losses(df):
 @pytest.mark.parametrize("score", SCORES)
 def test_every_score_warns_once_of_rows_left_out(df, score):
     new = df.assign(x=df.x.mask(df.index < 30), g=df.g.mask(df.index > 195, "new"))
-    parts = mentions(score, "34 of 200", "'x' is missing in 30", "new level", "in 4")
+    parts = mentions(score, "34 of 200", "'x' is missing in 30", "no prediction in 4")
     with pytest.warns(GlmWarning, match=parts) as caught:
         getattr(df.glm.logit("y ~ x + g", by="h"), score)(new, unseen="missing")
     assert [warning.filename for warning in caught] == [__file__]
@@ -96,6 +96,11 @@ def test_every_score_warns_once_of_rows_left_out(df, score):
 
 def test_rows_that_the_fit_dropped_are_counted_without_a_warning(df):
     assert df.glm.logit("y ~ gappy").metrics()[["n", "n_dropped"]].iloc[0].tolist() == [182, 18]
+
+
+def test_sets_with_a_single_outcome_are_counted_as_dropped(df):
+    fit = df.assign(id=df.index // 2).glm.logit("y ~ x", conditional_on="id")
+    assert fit.metrics().n_dropped[0] == stat(fit, "n_separated") == 200 - fit.metrics().n[0]
 
 
 def test_a_row_of_no_weight_is_not_lost(df):
