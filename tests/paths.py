@@ -18,6 +18,9 @@ PATHS = {
     | {"THREADED_TEXT_ROWS": 0, "THREADED_SCAN_ROWS": 0},
     "collapsed": {"COLLAPSE_ROWS": 0, "COLLAPSE_SHARE": 2},
     "hashed": {"COLLAPSE_ROWS": 0, "COLLAPSE_SHARE": 2, "COLLAPSE_TABLE_CELLS": 0},
+    "sparse border": CODED
+    | {"ELIMINATED_COLUMNS": 0, "SPARSE_BORDER_COLUMNS": 0, "SPARSE_BORDER_SHARE": 2}
+    | {"SPARSE_DIRECTIONS": 0},
     "secants": {"CHEAP_CURVATURE_CELLS": 0},
 }
 

@@ -174,7 +174,9 @@ def test_fit_describes_itself_and_survives_pickling(family, complication):
 NOT_COMPARED = ["history", "profile", "anova", "compare"]
 
 
-@pytest.mark.parametrize("path", ["sparse tables", "eliminated", "blocks", "collapsed"])
+@pytest.mark.parametrize(
+    "path", ["sparse tables", "eliminated", "sparse border", "blocks", "collapsed"]
+)
 @pytest.mark.parametrize(("family", "complication"), [c for c in GRID if c[1] != "plain"])
 def test_every_path_gives_the_same_tables(family, complication, path):
     with forced(PATHS[path]), quietly():
