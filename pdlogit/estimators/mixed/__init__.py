@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from math import nan
 from typing import Any
 
 from scipy import sparse
 
 from pdlogit.arrays import Table
-from pdlogit.errors import GlmError
+from pdlogit.errors import ConvergenceError, GlmError
 from pdlogit.estimators.estimator import OFFSETS, WEIGHTS, Estimator, Restricted
 from pdlogit.estimators.maximum_likelihood import MaximumLikelihood
 from pdlogit.estimators.mixed import reports
@@ -69,7 +70,11 @@ class Mixed(Estimator):
 
     def restricted(self, result: Result, terms: tuple[Term, ...], purpose: str) -> Restricted:
         """Deviances are measured from one perfect fit, though each model has its own theta."""
-        smaller = super().restricted(result, terms, purpose)
+        try:
+            smaller = super().restricted(result, terms, purpose)
+        except ConvergenceError:  # That test is lost, but not the summary or the other tests.
+            rank = MaximumLikelihood().refit(result, terms, purpose).estimate.rank
+            return Restricted(nan, rank, nan)
         rise = smaller.criterion - self.criterion(result)
         return smaller._replace(deviance=result.estimate.deviance + rise)
 

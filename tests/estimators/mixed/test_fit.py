@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 
 import pdlogit
 from pdlogit import GlmError
-from pdlogit.estimators.mixed import checks, chunks
+from pdlogit.estimators.mixed import checks, chunks, search
 
 ROWS = pd.DataFrame(recorded("mixed")["rows"])
 NEW = pd.DataFrame({"x": [0.5, -1, 2, 1], "a": [3, 99, 99, 4], "b": [1, 2, 99, 99], "t": 1.0})
@@ -117,6 +117,14 @@ def test_profile_intervals_end_where_the_refitted_likelihood_falls(response, par
         fall = stat(fit, "log_likelihood") - stat(held, "log_likelihood")
         assert_close(2 * fall, stats.chi2.ppf(0.95, 1), 1e-4)
     assert_close(slope.statistic**2, fit.drop1().statistic[0], 1e-5)
+
+
+def test_a_smaller_model_without_a_maximum_costs_only_its_test(monkeypatch):
+    fit = ROWS.glm.logit("y ~ x + (1 | a)")
+    monkeypatch.setattr(search, "_ROUNDS", 0)
+    assert np.isnan(stat(fit, "p_value")) and stat(fit, "df") == 1
+    with pytest.raises(pdlogit.ConvergenceError, match="random effects"):
+        ROWS.glm.logit("y ~ x + (1 | a)")
 
 
 def test_simulations_draw_new_effects():
