@@ -150,10 +150,10 @@ class Factorised:
 
     @cached_property
     def core_inverse(self) -> Array:
-        upper = lapack.dpotri(self.upper)[0]
-        inverse = upper + upper.T
-        inverse.flat[:: len(upper) + 1] /= 2
-        return np.ascontiguousarray(inverse)
+        inverse = lapack.dpotri(self.upper)[0].T  # One triangle of it.
+        inverse += inverse.T
+        inverse.flat[:: len(inverse) + 1] /= 2
+        return np.asarray(inverse)
 
     def inverse(self) -> Entries:
         if not self.pattern.core_size:
@@ -171,8 +171,10 @@ class Factorised:
         border, gain, inverse = self.pattern.border, self.gain, self.core_inverse
         # First L'AL, and then the inverses of D and S on both sides of that.
         moved = border.scaled(matrix.blocks, gain)
-        core = border.inner(gain, 2 * matrix.border - moved)
-        core = inverse @ (matrix.core - _symmetric(core)) @ inverse
+        core = border.inner(gain, moved / 2 - matrix.border)
+        core += core.T  # In place, as a core may be large.
+        core += matrix.core
+        np.matmul(inverse @ core, inverse, core)
         across = border.times(border.scaled(self.local_inverse, matrix.border - moved), inverse)
         # Last, L and L' on its two sides.
         lifted = border.times(gain, core)

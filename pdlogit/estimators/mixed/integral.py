@@ -25,6 +25,8 @@ class Parameters:
     #: The same family, if its excess variance 1 / theta is free too.
     dispersed: NegativeBinomial | None
     mode_tolerance: float
+    #: Whether a Hessian is only for a first step, and may leave out a small and costly part.
+    is_first: bool
 
 
 class Second(NamedTuple):

@@ -23,6 +23,7 @@ from pdlogit.runtime.threads import parallel_map
 
 _STALE = 0.05  # Until the predictors have moved so far, an old H gains a digit or more a step.
 _THREADED_ROWS = 20_000  # With fewer, NumPy's calls are too short to run side by side.
+_THREADED_CORE = 2_000  # Each thread holds three copies of the core: 100 MB at this size.
 
 
 def _dot(left: Array, right: Array) -> Array:
@@ -109,7 +110,7 @@ class _Mode:
         pattern, size = chunk.pattern, fixed + len(rows)
         eta, modes = np.empty((size, len(chunk.y))), np.empty((size, pattern.size))
         mixed, trace = np.zeros((size, size)), np.zeros((size, size))
-        threaded = len(chunk.y) > _THREADED_ROWS
+        threaded = len(chunk.y) > _THREADED_ROWS and pattern.core_size <= _THREADED_CORE
 
         def move(parameter: int) -> None:
             modes[parameter], eta[parameter], moved = self._moved(parameter)
@@ -126,8 +127,9 @@ class _Mode:
             trace[parameter] = np.dot(eta, self.d3 * _dot(fall_t, self.t)) / 2
             trace[parameter, fixed:] += (chunk.z @ (self.d2 * fall_t).T)[rows, columns]
 
-        for fill in (move, bend):
-            list(parallel_map(fill, range(size), threaded))
+        list(parallel_map(move, range(size), threaded))
+        list(parallel_map(bend, range(fixed if self.at.is_first else 0, size), threaded))
+        trace[:fixed, fixed:] = trace[fixed:, :fixed].T
         hessian = (eta * self.weight) @ eta.T + modes @ modes.T + mixed + mixed.T - trace
         for entry, (row, column) in enumerate(zip(rows, columns), fixed):
             through_t = chunk.z @ (self.inverse[column] * (self.d2 * chunk.z[row])).T

@@ -89,7 +89,8 @@ class Marginal:
             dispersed = replace(self.family, theta=float(1 / vector[-1] ** 2))
         coef, root = vector[: self.entries.start], self.structure.triangle(vector[self.entries])
         family, entries = dispersed or self.family, self.structure.entries
-        return Parameters(family, coef, root, entries, dispersed, self.mode_tolerance)
+        is_first = not self.latest
+        return Parameters(family, coef, root, entries, dispersed, self.mode_tolerance, is_first)
 
     def saturated(self, at: Parameters) -> float:
         """The log-likelihood of a perfect fit, where that changes with the parameters."""
