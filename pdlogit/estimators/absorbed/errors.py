@@ -8,16 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.covariance.kinds import uncertainty_of
-from pdlogit.covariance.scores import WhitenedRows, WhitenedScores
+from pdlogit.covariance.scores import Meat, WhitenedRows, WhitenedScores
 from pdlogit.errors import GlmError, InferenceWarning, warn
 from pdlogit.estimators.absorbed.estimate import AbsorbedEstimate, absorbed
 from pdlogit.estimators.absorbed.information import EXACT, Information
 from pdlogit.estimators.absorbed.maximise import Maximum
+from pdlogit.estimators.absorbed.one_unit import OneUnit
 from pdlogit.estimators.absorbed.panel import Columns, Panel, Working
 from pdlogit.estimators.absorbed.redundancy import DEPENDENT, MAX_FACTORISED
 from pdlogit.estimators.absorbed.regression import Regression, regression
@@ -31,11 +33,12 @@ from pdlogit.matrix.layout import Layout
 from pdlogit.matrix.predictors import Predictor
 from pdlogit.model.model import Model
 from pdlogit.model.prepare import ModelFrame
-from pdlogit.results.result import Result
+from pdlogit.results.result import Result, remembered
 from pdlogit.results.uncertainty import Uncertainty
 
 #: Numbers in a matrix with a row for each level. It is then 400 MB, and a fit holds several.
 MAX_BY_LEVEL = 50_000_000
+_SAMPLED_ROWS = 30_000  # Enough that most columns vary within some levels of several units.
 _REACH = (
     f"Leverages are found for up to {MAX_FACTORISED:,} absorbed levels besides those of the "
     f"largest factor, and {MAX_BY_LEVEL:,} for the product of the two."
@@ -45,15 +48,14 @@ _REACH = (
 def uncertainty(
     model: Model, frame: ModelFrame, maximum: Maximum, estimate: AbsorbedEstimate
 ) -> Uncertainty:
-    whitened = _whitened(maximum.problem.loss.columns, maximum.information())
-    inverse, variances = Covariance(whitened.mix.T), None
-    if model.options.cov in ("HC2", "HC3"):
-        variances = EffectVariances.of(model, estimate, frame.data)
-    scores = WithinScores(estimate, inverse, whitened, variances)
+    whitened = whitening(maximum.problem.loss.columns, maximum.information())
+    inverse = Covariance(whitened.mix.T)
+    leverages = Leverages.if_needed(model, frame.data, estimate, whitened)
+    scores = WithinScores(estimate, inverse, whitened, leverages)
     return uncertainty_of(model, estimate, frame, inverse, scores)
 
 
-def _whitened(columns: Columns, information: Information) -> Columns:
+def whitening(columns: Columns, information: Information) -> Columns:
     """The columns within the levels, mixed so that their information is the identity."""
     within = information.within(EXACT)
     root = within.cholesky.inverse_factor()
@@ -62,89 +64,121 @@ def _whitened(columns: Columns, information: Information) -> Columns:
 
 def at_estimate(result: Result, purpose: str) -> Regression:
     """The information of a fit, found again from its rows."""
-    estimate = absorbed(result)
-
-    def working(block: Block) -> Working:
-        return Working(np.zeros(block.size), _total_information(estimate, block))
-
-    return regression(Panel.of(estimate.limits.shape, result.model_frame(purpose).data), working)
-
-
-def leverage(result: Result) -> Callable[[Block, Array], Array]:
-    estimate, data = absorbed(result), result.model_frame("Leverage").data
-    if not EffectVariances.is_within_reach(estimate):
-        if result.frame is not None:
-            warn(InferenceWarning(f"The measures of influence are NaN. {_REACH}"))
-        return lambda block, eta: np.full(block.size, np.nan)
-    found = at_estimate(result, "Leverage")
-    whitened = _whitened(found.columns, found.information)
-    variances = EffectVariances.of(result.model, estimate, data)
-    scores = WithinScores(estimate, result.uncertainty.inverse, whitened, variances)
-    return lambda block, eta: scores.leverage(block, scores.of_block(block))
+    estimate, data = absorbed(result), result.model_frame(purpose).data
+    return regression(
+        Panel.of(estimate.limits.shape, data),
+        lambda block: Working(np.zeros(block.size), _weight(estimate, block)),
+    )
 
 
-def _total_information(estimate: AbsorbedEstimate, block: Block) -> Array:
-    information = row_terms(estimate, block)[1]
-    return information if block.rows.count is None else information * block.rows.count
-
-
-def row_terms(estimate: AbsorbedEstimate, block: Block) -> tuple[Array, Array]:
+def _row_terms(estimate: AbsorbedEstimate, block: Block) -> tuple[Array, Array]:
     """Each fitted row's score and information, with its prior weight. At a limit both are zero."""
-    family, eta = estimate.family, estimate.fitted_eta(block)
-    weight = 1.0 if block.rows.weight is None else block.rows.weight
+    family, eta, weight = estimate.family, estimate.fitted_eta(block), block.rows.weight
     if estimate.effects.n_separated:
-        weight, eta = weight * np.isfinite(eta), family.finite(eta)
+        weight = np.isfinite(eta) * (1.0 if weight is None else weight)
+        eta = family.finite(eta)
     _, score, information = family.evaluate(block.y, eta, family.is_canonical)
     information = information if family.is_canonical else family.information(block.y, eta)
-    return score * weight, information * weight
+    return (score, information) if weight is None else (score * weight, information * weight)
+
+
+def _weight(estimate: AbsorbedEstimate, block: Block) -> Array:
+    information = _row_terms(estimate, block)[1]
+    return information if block.rows.count is None else information * block.rows.count
 
 
 @dataclass(frozen=True, eq=False)
 class WithinScores(WhitenedScores):
     estimate: AbsorbedEstimate
     whitened: Columns
-    variances: EffectVariances | None = None  # Where leverages are wanted.
+    leverages: Leverages | None  # Where the covariance needs them.
 
     def of_block(self, block: Block) -> WhitenedRows:
-        return WhitenedRows(self.whitened.of(block), *row_terms(self.estimate, block))
+        return WhitenedRows(self.whitened.of(block), *_row_terms(self.estimate, block))
 
     def leverage(self, block: Block, rows: WhitenedRows) -> Array:
-        assert self.variances is not None
-        return super().leverage(block, rows) + rows.information * self.variances.of_rows(block)
+        assert self.leverages is not None
+        return np.asarray(rows.information * self.leverages.variances(block))
+
+    def is_supported(self, meat: Meat, dispersion: float) -> bool:
+        return not meat.whitened.size
+
+    def one_unit(self, marked: Data) -> OneUnit:
+        estimate, weight = self.estimate, partial(_weight, self.estimate)
+        return OneUnit.of(estimate.limits.shape, estimate.likelihood, marked, weight)
+
+    def unsupported(self, marked: Data) -> Covariance | None:
+        if marked.size > 4 * _SAMPLED_ROWS:  # What a sample supports, all the rows do.
+            sampled = self.one_unit(marked.sample(_SAMPLED_ROWS / marked.size))
+            if sampled.is_full_rank and not len(sampled.directions):
+                return None
+        directions = self.one_unit(marked).directions
+        # If every factor is nested in the units, the columns within the levels show the rest.
+        return Covariance(directions.mix.T) if len(directions) else super().unsupported(marked)
 
 
 @dataclass(frozen=True, eq=False)
-class EffectVariances:
-    """d'(D'WD)^-1 d, for each row d of D. It takes a factorisation, so the design must be small."""
+class Leverages:
+    """The effects' part takes a factorisation of D'WD, so the design must be small."""
 
-    predictor: Predictor
+    whitened: Columns
+    predictor: Predictor  # Of D, as the terms of an ordinary model.
     inverse: Covariance
 
     @staticmethod
-    def is_within_reach(estimate: AbsorbedEstimate) -> bool:
+    def are_within_reach(estimate: AbsorbedEstimate) -> bool:
         largest, *others = estimate.groupings.sizes
         return sum(others) <= MAX_FACTORISED and largest * sum(others) <= MAX_BY_LEVEL
 
     @classmethod
-    def of(cls, model: Model, estimate: AbsorbedEstimate, data: Data) -> EffectVariances:
-        if not cls.is_within_reach(estimate):
-            raise GlmError(
-                f"cov={model.options.cov!r} needs leverages. {_REACH} Use cov='HC1', or cluster=."
-            )
+    def of(
+        cls, model: Model, data: Data, estimate: AbsorbedEstimate, whitened: Columns
+    ) -> Leverages:
         terms = code_terms([(p,) for p in estimate.groupings.places], model.variables, False)
-        design = Design(Layout(model.variables, terms, coded=True))
+        design, slopes = (
+            Design(Layout(model.variables, terms, coded=True)),
+            estimate.predictor.design,
+        )
+        gram = data.gram(design, lambda block: _weight(estimate, Block(slopes, block.rows)))
+        return cls(
+            whitened, Predictor(design), Covariance.inverse_of(Cholesky(gram, None, DEPENDENT))
+        )
 
-        def weight(block: Block) -> Array:
-            return _total_information(estimate, Block(estimate.predictor.design, block.rows))
+    @classmethod
+    def if_needed(
+        cls, model: Model, data: Data, estimate: AbsorbedEstimate, whitened: Columns
+    ) -> Leverages | None:
+        if (cov := model.options.cov) not in ("HC2", "HC3"):
+            return None
+        if not cls.are_within_reach(estimate):
+            raise GlmError(f"cov={cov!r} needs leverages. {_REACH} Use cov='HC1', or cluster=.")
+        return cls.of(model, data, estimate, whitened)
 
-        cholesky = Cholesky(data.gram(design, weight), None, DEPENDENT)
-        return cls(Predictor(design), Covariance.inverse_of(cholesky))
-
-    def of_rows(self, block: Block) -> Array:
-        parts = each_block(
+    def variances(self, block: Block) -> Array:
+        """Of each row's linear predictor, under the inverse information."""
+        of_effects = each_block(
             block.rows.part(0, block.size),
             self.predictor.design,
-            lambda part: self.inverse.of_rows(self.predictor, part),
+            partial(self.inverse.of_rows, self.predictor),
             self.inverse.factor.shape[1],
         )
-        return np.concatenate(list(parts))
+        return np.asarray(
+            np.concatenate(list(of_effects)) + (self.whitened.of(block) ** 2).sum(axis=0)
+        )
+
+
+def leverage(result: Result) -> Callable[[Block, Array], Array]:
+    if (leverages := _leverages(result)) is None:
+        warn(InferenceWarning(f"The measures of influence are NaN. {_REACH}"))
+        return lambda block, eta: np.full(block.size, np.nan)
+    estimate = absorbed(result)
+    return lambda block, eta: _row_terms(estimate, block)[1] * leverages.variances(block)
+
+
+@remembered
+def _leverages(result: Result) -> Leverages | None:
+    if not Leverages.are_within_reach(absorbed(result)):
+        return None
+    found, data = at_estimate(result, "Leverage"), result.model_frame("Leverage").data
+    whitened = whitening(found.columns, found.information)
+    return Leverages.of(result.model, data, absorbed(result), whitened)
