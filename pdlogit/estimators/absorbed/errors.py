@@ -68,6 +68,7 @@ def at_estimate(result: Result, purpose: str) -> Regression:
     return regression(
         Panel.of(estimate.limits.shape, data),
         lambda block: Working(np.zeros(block.size), _weight(estimate, block)),
+        EXACT,
     )
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.estimators.absorbed.groupings import Groupings
 from pdlogit.estimators.absorbed.information import Information
+from pdlogit.estimators.absorbed.levels import LevelSystem
 from pdlogit.estimators.absorbed.limits import OPENED, Limits, Peeled
 from pdlogit.estimators.absorbed.maximise import Maximum, infinities
-from pdlogit.estimators.absorbed.panel import Columns, Shape
+from pdlogit.estimators.absorbed.panel import Columns, Panel, Shape, Working
 from pdlogit.estimators.absorbed.redundancy import Redundancy
-from pdlogit.estimators.absorbed.regression import prior
 from pdlogit.matrix.basis import Basis, noise
 from pdlogit.matrix.block import Block
 from pdlogit.model.model import Model
@@ -83,10 +83,11 @@ def estimate_of(model: Model, maximum: Maximum) -> AbsorbedEstimate:
     panel, limits, run = maximum.problem.panel, maximum.limits, maximum.run
     shape, size = panel.shape, panel.shape.design.size
     kept, whole = maximum.problem.first, maximum.of_all_rows  # The first has no separated row.
-    of_kept = of_whole = Redundancy.of(kept.information.system)
-    if not limits.is_empty:
-        sums = panel.sums(Columns(shape.groupings, np.empty((0, size))), lambda b, _: prior(b))
-        of_whole = Redundancy.of(Information(shape.groupings, sums).system)
+    # Connected sets depend on no weights. A null vector is exact only under even ones.
+    is_even = maximum.family.is_quadratic and model.options.weights is None
+    is_at_hand = is_even or len(shape.groupings.sizes) <= 2
+    of_kept = Redundancy.of(kept.information.system if is_at_hand else _counts(panel, limits))
+    of_whole = of_kept if limits.is_empty else Redundancy.of(_counts(panel, None))
 
     coef, values = np.split(kept.columns.in_shape(run.coef), [size])
     free = kept.null.mixed(np.eye(len(kept.null))[~whole.aliased[kept.aliased]])
@@ -124,6 +125,18 @@ def estimate_of(model: Model, maximum: Maximum) -> AbsorbedEstimate:
     )
 
 
+def _counts(panel: Panel, left_out: Limits | None) -> LevelSystem:
+    """D'D."""
+
+    def working(block: Block, matrix: Array) -> Working:
+        weight = np.ones(block.size) if left_out is None else 1.0 - left_out.separates(block)
+        return Working(weight, weight)
+
+    groupings = panel.shape.groupings
+    sums = panel.sums(Columns(groupings, np.empty((0, panel.shape.design.size))), working)
+    return Information(groupings, sums).system
+
+
 def for_new_rows(model: Model, effects: Effects) -> Groupings:
     """An unseen level has the mean of the finite effects, weighted as their rows were."""
     groupings = Groupings.of(model)
@@ -141,11 +154,11 @@ def _reported(
 ) -> Array:
     """The formula's first factor has the intercept, as in `y ~ 0 + a + b + x`."""
     limits, groupings = maximum.limits, maximum.limits.shape.groupings
-    has_rows = maximum.problem.first.information.system.diagonal > 0
+    has_rows = redundancy.has_rows
     leading = groupings.places.index(model.places[model.recipe.formula.absorbed[0]])
 
     def normalised(effects: Array) -> Array:
-        effects = redundancy.normalised(groupings, effects, has_rows)
+        effects = redundancy.normalised(effects)
         if leading and has_rows.any():
             constant = effects[has_rows.argmax()]
             effects[groupings.spans[0]] -= constant

@@ -14,6 +14,7 @@ from pdlogit.estimators.absorbed import describe, saving
 from pdlogit.estimators.absorbed.errors import MAX_BY_LEVEL, leverage, uncertainty
 from pdlogit.estimators.absorbed.estimate import absorbed, estimate_of
 from pdlogit.estimators.absorbed.groupings import Groupings
+from pdlogit.estimators.absorbed.information import EXACT
 from pdlogit.estimators.absorbed.limits import Peeled
 from pdlogit.estimators.absorbed.maximise import Maximum, maximise
 from pdlogit.estimators.absorbed.panel import Panel, Shape, Working
@@ -84,8 +85,8 @@ class Absorbed(Estimator):
     def spans(self, result: Result, rows: Rows, target: Array) -> bool:
         shape = absorbed(result).limits.shape
         panel = Panel.of(shape, Data.of(rows.with_columns([target])))
-        found = regression(panel, lambda b: Working(b.rows.columns[-1], np.ones(b.size)))
-        coef = found.columns.in_shape(found.information.solve_exactly(found.right))
+        found = regression(panel, lambda b: Working(b.rows.columns[-1], np.ones(b.size)), EXACT)
+        coef = found.columns.in_shape(found.coefficients())
         left = panel.total(lambda b: ((b.rows.columns[-1] - shape.matvec(b, coef)) ** 2).sum())
         return bool(left <= 1e-12 * (target @ target))
 

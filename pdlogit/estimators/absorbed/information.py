@@ -20,9 +20,9 @@ from pdlogit.estimators.absorbed.panel import Sums
 from pdlogit.matrix.arrow import Arrow, Cholesky
 
 EXACT = 1e-8  # The relative error left in the columns from which standard errors come.
-_ROUGH = 0.03  # That of a Newton step far from the maximum. A better one would gain nothing.
+ROUGH = 0.03  # That of a Newton step far from the maximum. A better one would gain nothing.
+_FINE = 1e-4  # That of one near it, which then ends within the tolerance.
 _FINEST = 1e-10  # Of the scores' own size. Below it lies their rounding, which has no solution.
-_LEAST_SHARE = 1e-10  # Keeps what is asked of Z above its rounding.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,45 +52,60 @@ class Information:
     ) -> None:
         """`earlier` is of the same columns under other weights, and gives a start."""
         assert sums.crosstabs is not None
-        self.core, self.border = sums.by_column[:, 1:], sums.by_level[:, 1:-1].copy()
-        is_slow = earlier is not None and earlier.system.is_slow
-        self.system: LevelSystem = LevelSystem(
-            groupings, sums.by_level[:, -1].copy(), sums.crosstabs, is_slow
-        )
-        self.loss = abs(sums.loss)
-        self._within: Within | None = None if earlier is None else earlier._within
+        self.core, self.border = sums.by_column[:, 1:], sums.by_level[:, 1:-1]
+        self.gradient, self.loss = sums.gradient, abs(sums.loss)
+        diagonal, is_slow = sums.by_level[:, -1].copy(), bool(earlier and earlier.system.is_slow)
+        self.system: LevelSystem = LevelSystem(groupings, diagonal, sums.crosstabs, is_slow)
+        self._within: Within | None = earlier._within if earlier else None
         self._accuracy = np.inf
+        self._own_effects: Array | None = None  # (D'WD)^-1 times the gradient's part in the levels.
 
-    def within(self, accuracy: float) -> Within:
+    def within(self, accuracy: float, with_gradient: bool = False) -> Within:
+        """The gradient can share the products that Z takes, for a fraction of its own cost."""
         if self._within is not None and self._accuracy <= accuracy:
             return self._within
-        start, squares = self._within, self.core.diagonal()
-        share = 1.0 if start is None else max(start.weakest, _LEAST_SHARE)
-        allowed = accuracy**2 * share * squares
-        found = self.system.solve(self.border, allowed, None if start is None else start.effects)
+        before, squares, count = self._within, self.core.diagonal(), len(self.core)
+        share = before.weakest if before else 1.0
+        right, allowed = self.border, accuracy**2 * share * squares
+        start = before.effects if before else None
+        if with_gradient:
+            right = np.column_stack([right, self.gradient[count:]])
+            allowed = np.append(allowed, self._allowed(self.gradient, accuracy))
+            start = None if start is None else np.column_stack([start, np.zeros(len(start))])
+        found = self.system.solve(right, allowed, start)
+        effects = np.ascontiguousarray(found.effects[:, :count])
+        if with_gradient:
+            self._own_effects = found.effects[:, count].copy()
         # In this form S is that of U - D Z for the Z at hand, and errs by the square of its error.
-        gram = self.core - found.effects.T @ (self.border + found.residual)
-        self._within, self._accuracy = Within(found.effects, (gram + gram.T) / 2, squares), accuracy
+        gram = self.core - effects.T @ (self.border + found.residual[:, :count])
+        self._within, self._accuracy = Within(effects, (gram + gram.T) / 2, squares), accuracy
         return self._within
 
     @property
     def weakest(self) -> float:
-        return self.within(_ROUGH).weakest
+        return self.within(ROUGH).weakest
 
     def solve(self, right: Array, /) -> Array:
-        """H^-1 g. Newton's method errs by the square of its step, so this may err as much."""
-        energy = float(self.system.energy(right[len(self.core) :, None])[0])
-        step = np.sqrt(np.divide(energy, self.loss))
-        accuracy = float(np.clip(np.nan_to_num(step), 1e-5, _ROUGH))
-        within = self.within(accuracy if self._accuracy > _ROUGH else _ROUGH)  # Or the last one.
-        return self._solve(right, within, max(accuracy**2 * energy, _FINEST**2 * self.loss))
+        """H^-1 g, as exactly as a Newton step deserves.
 
-    def solve_exactly(self, right: Array) -> Array:
-        energy = float(self.system.energy(right[len(self.core) :, None])[0])
-        return self._solve(right, self.within(EXACT), _FINEST**2 * energy)
+        One from where H was found errs by its own square, and later ones by far more.
+        """
+        if right is self.gradient:
+            step = np.nan_to_num(np.sqrt(np.divide(self._energy(right), self.loss)))
+            self.within(float(np.clip(step, _FINE, ROUGH)), with_gradient=True)
+            return self._solved(right, _FINE, self._own_effects)
+        return self._solved(right, ROUGH / 10)
 
-    def _solve(self, right: Array, within: Within, allowed: float) -> Array:
-        of_columns, of_levels = np.split(right, [len(self.core)])
+    def _solved(self, right: Array, accuracy: float, effects: Array | None = None) -> Array:
+        within, (of_columns, of_levels) = self.within(ROUGH), np.split(right, [len(self.core)])
         slopes = within.cholesky.solve(of_columns - of_levels @ within.effects)
-        effects = self.system.solve(of_levels[:, None], allowed).effects[:, 0]
+        if effects is None:
+            allowed = self._allowed(right, accuracy)
+            effects = self.system.solve(of_levels[:, None], allowed).effects[:, 0]
         return np.concatenate([slopes, effects - within.effects @ slopes])
+
+    def _energy(self, right: Array) -> float:
+        return float(self.system.energy(right[len(self.core) :, None])[0])
+
+    def _allowed(self, right: Array, accuracy: float) -> float:
+        return max(accuracy**2 * self._energy(right), _FINEST**2 * self.loss)

@@ -28,6 +28,9 @@ from pdlogit.runtime.threads import parallel_map
 _PLAIN_STEPS = 20  # Levels that mix well need under ten. By twenty, forming S repays its cost.
 _MAX_STEPS = 20_000
 _FLAT = 1e-15  # A direction with a smaller share of its diagonal's curvature has only rounding.
+#: The least relative error that is sought. Rounding is partly outside the range of D'WD, and
+#: conjugate gradients that chase it diverge.
+_ROUNDING = 1e-11
 _SCHUR_ENTRIES = 1 << 22  # S may have so many, or as many as the crosstabs.
 _SHARE_ENTRIES = 1 << 18  # The least that repays a thread.
 _MAX_SHARES = 4
@@ -77,6 +80,8 @@ class LevelSystem:
         residual = np.zeros(right.shape)
         if not self.crosstabs or not right.size:
             return Solution(effects, residual)
+        size = self.energy(right) if start is None else self.diagonal @ effects**2
+        allowed = np.maximum(allowed, _ROUNDING**2 * size)
         if start is None:
             residual[rest] = right[rest] - self._product(self._below, effects)[rest]
         else:

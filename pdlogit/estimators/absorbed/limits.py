@@ -14,6 +14,7 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.estimators.absorbed.groupings import Groupings
+from pdlogit.estimators.absorbed.information import EXACT
 from pdlogit.estimators.absorbed.panel import Panel, Shape, Working
 from pdlogit.estimators.absorbed.regression import regression
 from pdlogit.families.family import Family
@@ -205,11 +206,11 @@ class _Search:
     def projected(self, panel: Panel) -> Array:
         """The latest direction, less its least-squares fit on the rows that must stay still."""
         direction = self.tests[-1][0]
-        found = regression(panel, partial(self._held_still, direction))
-        direction = direction - found.columns.in_shape(found.information.solve_exactly(found.right))
+        found = regression(panel, partial(self._held_still, direction), EXACT)
+        direction = direction - found.columns.in_shape(found.coefficients())
         still = partial(self._held_still, direction)  # Once more, to clear the first one's error.
         left = panel.sums(found.columns, lambda block, _: Working(still(block).score)).gradient
-        return np.asarray(direction - found.columns.in_shape(found.information.solve_exactly(left)))
+        return np.asarray(direction - found.columns.in_shape(found.information.solve(left)))
 
     def margin_range(self, direction: Array, block: Block) -> Array:
         """The most that the direction harms a row, and the most that it helps one."""

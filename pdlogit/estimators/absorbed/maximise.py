@@ -14,18 +14,19 @@ from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError
 from pdlogit.estimators.absorbed.information import Information
 from pdlogit.estimators.absorbed.limits import OPENED, Limits, Peeled
-from pdlogit.estimators.absorbed.panel import Columns, Panel
+from pdlogit.estimators.absorbed.panel import Columns, Panel, Working
 from pdlogit.estimators.absorbed.problem import Problem
-from pdlogit.estimators.absorbed.regression import Regression, prior, regression
+from pdlogit.estimators.absorbed.regression import Regression, regression
 from pdlogit.families.exponential import Exponential
 from pdlogit.families.family import Family
 from pdlogit.matrix.block import Block
-from pdlogit.optimize.newton import MAX_ITERATIONS, Iteration, Run, newton
+from pdlogit.optimize.newton import MAX_ITERATIONS, TOLERANCE, Iteration, Run, newton
 
 R = TypeVar("R")
 
 #: Steps that hardly shrink, before each search for separation. Far rows stall a regular fit too.
 _PATIENCE = (3, 4, 6, 10, 20, MAX_ITERATIONS)
+_ONE_STEP = 1e-6  # For least squares, whose second step only mends the error of the first.
 _MOVING = 0.05  # A row that a step helps by more has not settled.
 _FAR = 5.0  # A linear predictor this far on its outcome's side may be on its way to a limit.
 _FADED = (
@@ -59,7 +60,7 @@ class Maximum:
         first = self.problem.first
         if self.limits.is_empty or not first.aliased.any():
             return first
-        return regression(self.problem.panel, prior)
+        return regression(self.problem.panel, lambda b: Working(np.zeros(b.size), np.ones(b.size)))
 
     def total(self, function: Callable[[Block, Array], R]) -> R:
         """One pass, in which `function` is given each block and its means."""
@@ -90,12 +91,13 @@ class Maximum:
 def maximise(panel: Panel, family: Family, peeled: Peeled) -> Maximum:
     """A run that converges without a stall shows that nothing else is separated."""
     limits = Limits(panel.shape, peeled)
+    tolerance = _ONE_STEP if family.is_quadratic else TOLERANCE
     while True:  # Each turn but the last sets more rows aside.
         problem = Problem.of(panel, family, limits)
         starts = _inside(problem) if family.has_boundary else problem.starts()
         history: list[Iteration] = []
         for attempt, patience in enumerate(_PATIENCE if family.can_separate else _PATIENCE[-1:]):
-            run = newton(problem, starts, patience=patience)
+            run = newton(problem, starts, tolerance=tolerance, patience=patience)
             history, starts = history + run.history, iter([run.coef])
             is_plain = run.converged and not attempt and run.curvature.weakest > _FADED
             found = limits if is_plain else _separation(problem, run)

@@ -57,12 +57,13 @@ class OneUnit:
             matrix, own = columns.of(block), weight(block)
             return [np.dot(matrix * (own * power), matrix.T) for power in support.powers(block)]
 
-        zeroth, first, second = panel.total(moments)
+        found = panel.total(moments)
+        zeroth = found[0]
         vanished = zeroth.diagonal() <= _VANISHED * total * spread**2
         cholesky = Cholesky(Arrow(zeroth, np.arange(len(zeroth))), vanished, _VANISHED)
         root = cholesky.inverse_factor()
-        found = root @ support.within_one_unit(root.T @ first @ root, root.T @ second @ root)
+        mixes = root @ support.within_one_unit(*(root.T @ moment @ root for moment in found))
         nested = np.where(is_nested, 1 / weights, 0)
         return cls(
-            columns.mixed(found.T), nested, cholesky.is_full_rank and not vanished[:-1].any()
+            columns.mixed(mixes.T), nested, cholesky.is_full_rank and not vanished[:-1].any()
         )

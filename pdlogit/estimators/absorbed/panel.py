@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -98,7 +98,7 @@ class Sums:
             add(self.crosstabs, other.crosstabs),
         )
 
-    @property
+    @cached_property
     def gradient(self) -> Array:
         return np.concatenate([self.by_column[:, 0], self.by_level[:, 0]])
 

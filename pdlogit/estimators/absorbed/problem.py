@@ -10,10 +10,10 @@ from math import isfinite
 import numpy as np
 
 from pdlogit.arrays import Array
-from pdlogit.estimators.absorbed.information import Information
+from pdlogit.estimators.absorbed.information import EXACT, Information
 from pdlogit.estimators.absorbed.limits import Limits, side_of
 from pdlogit.estimators.absorbed.panel import Columns, Panel, Working
-from pdlogit.estimators.absorbed.regression import Regression, regression
+from pdlogit.estimators.absorbed.regression import ENOUGH, Regression, regression
 from pdlogit.families.family import Family
 from pdlogit.matrix.block import Block
 from pdlogit.optimize.newton import Point, Want
@@ -91,7 +91,8 @@ class Problem:
     def of(cls, panel: Panel, family: Family, limits: Limits) -> Problem:
         means = Means.of(panel, family)
         plain = Loss(family, Columns(panel.shape.groupings, np.empty((0, 0))), limits)
-        first = regression(panel, partial(_working_response, plain, means))
+        accuracy = EXACT if family.is_quadratic else ENOUGH  # Least squares ends here.
+        first = regression(panel, partial(_working_response, plain, means), accuracy)
         return cls(panel, replace(plain, columns=first.columns), first, means)
 
     def with_family(self, family: Family) -> Problem:
@@ -101,6 +102,8 @@ class Problem:
 
     def __call__(self, coef: Array, want: Want, /) -> Point[Information]:
         family = self.loss.family
+        if family.is_quadratic and not coef.any():  # The first regression has made this pass.
+            return Point(self.latest.loss, self.latest.gradient, self.latest)
         if family.is_quadratic:
             want = Want.LOSS
         elif family.is_bounded:  # Only the loss shows a mean that has left its range.
@@ -124,13 +127,13 @@ class Problem:
 
     def starts(self) -> Iterator[Array]:
         """A step of iteratively reweighted least squares, and then starts that are safer."""
-        family, information, right = self.loss.family, self.first.information, self.first.right
-        yield information.solve_exactly(right) if family.is_quadratic else information.solve(right)
+        family, size = self.loss.family, len(self.latest.gradient)
+        yield np.zeros(size) if family.is_quadratic else self.first.coefficients()
         first = len(self.loss.columns) + np.arange(len(self.means.by_level))
         low, high = self.panel.total(_offset_range, np.maximum) * [-1, 1]
         for eta in (family.link.forward(self.means.by_level), self.means.eta):
             for shift in dict.fromkeys([(low + high) / 2, low, high]):
-                start = np.zeros(len(right))
+                start = np.zeros(size)
                 start[first] = eta - shift
                 yield start
 
@@ -167,7 +170,8 @@ def _working_response(loss: Loss, means: Means, block: Block) -> Working:
     family, offset = loss.family, 0.0 if block.rows.offset is None else block.rows.offset
     if family.is_quadratic:
         response = np.subtract(block.y, offset, dtype=np.float64)
-        return _cleared(block, np.empty(0, np.intp), Working(response, np.ones(block.size)))
+        plain = Working(response, np.ones(block.size), float(block.total(response**2)) / 2)
+        return _cleared(block, np.empty(0, np.intp), plain)
     of_level = means.by_level.take(block.rows.columns[loss.columns.groupings.places[0]])
     mean = (of_level + block.y) / 2
     eta = family.link.forward(mean)

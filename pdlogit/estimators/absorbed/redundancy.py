@@ -7,7 +7,8 @@ Three can be redundant in further ways, as age, period and cohort are.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,69 +16,118 @@ from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
 from pdlogit.arrays import Array
-from pdlogit.estimators.absorbed.groupings import Crosstab, Groupings
+from pdlogit.estimators.absorbed.groupings import Crosstab
 from pdlogit.estimators.absorbed.levels import LevelSystem
 from pdlogit.matrix.basis import noise
 
 #: Levels outside the largest factor, up to which their matrix (32 MB) is factorised.
 MAX_FACTORISED = 2_000
-_PROBE_ACCURACY = 1e-10
-_CONSTANT = 1e-7  # A probe that varies less within a factor has only the solver's error.
+_ACCURACY = 1e-8  # What a typical row may still see of a null vector.
+_NOTHING = 1e-6  # A null vector with no larger entry is only the error of its solve.
 DEPENDENT = 1e-10  # The share of a level's weight that others may leave, and still determine it.
 _SAMPLED_LINKS = 4  # For each level. So many random links leave few levels unconnected.
 
 
+class Connection(NamedTuple):
+    """The connected sets of two factors' levels, as a label for each level."""
+
+    larger: slice
+    smaller: slice
+    of_larger: Array
+    of_smaller: Array
+
+    def count(self, has_rows: Array) -> int:
+        return len(np.unique(self.of_smaller[has_rows[self.smaller]]))
+
+    def shift(self, effects: Array, amounts: Array) -> None:
+        """Move an amount for each set from the smaller factor to the larger, in place."""
+        effects[self.larger] += amounts[self.of_larger]
+        effects[self.smaller] -= amounts[self.of_smaller]
+
+    @property
+    def labels(self) -> int:
+        return int(max(self.of_larger.max(), self.of_smaller.max())) + 1
+
+
 @dataclass(frozen=True, eq=False)
 class Redundancy:
-    rank: int
-    is_exact: bool  # Otherwise the rank is an upper bound.
-    probe: Array  # A random such change. The combinations that can be estimated are blind to it.
-    #: For each factor after the largest, the connected set of that one's levels and then its own.
-    sets: list[Array]
+    has_rows: Array  # For each level.
+    #: For each factor after the first, its connection to the earlier one that it repeats most.
+    connections: list[Connection]
+    #: Further redundancy: a random change of that kind, and its dimension if that is known.
+    further: Array | None = None
+    further_count: int | None = 0
 
     @classmethod
     def of(cls, system: LevelSystem) -> Redundancy:
         groupings, has_rows = system.groupings, system.diagonal > 0
-        count, sizes, spans = len(groupings.sizes), groupings.sizes, groupings.spans
-        probe = np.where(has_rows, 0, noise(groupings.size))
-        if not has_rows.any():
-            return cls(0, True, probe, [np.arange(sizes[0] + size) for size in sizes[1:]])
-        if count > 2:
-            found = _null_vector(system)
-            if all(np.ptp(found[span][has_rows[span]]) < _CONSTANT for span in spans):
-                sets = [np.zeros(sizes[0] + size, np.intp) for size in sizes[1:]]
-                return cls(int(has_rows.sum()) - (count - 1), True, probe, sets)
-            probe += found
-        sets, repeated = list(map(_connected_sets, system.crosstabs)), np.zeros(count, np.intp)
-        for (j, k), labels in zip(groupings.pairs, sets):
-            shifts = np.random.default_rng([j, k]).normal(size=labels.max() + 1)
-            shifts[np.bincount(labels).argmax()] = 0
-            probe[spans[j]] += shifts[labels[: sizes[j]]]
-            probe[spans[k]] -= shifts[labels[sizes[j] :]]
-            repeated[k] = max(repeated[k], len(np.unique(labels[sizes[j] :][has_rows[spans[k]]])))
-        if count > 2 and groupings.size - sizes[0] <= MAX_FACTORISED:
-            return cls(_exact_rank(system), True, probe, sets[: count - 1])
-        # Each factor repeats at least what it shares with any one before it.
-        return cls(int(has_rows.sum() - repeated.sum()), count <= 2, probe, sets[: count - 1])
+        if len(groupings.sizes) <= 2 or not has_rows.any():
+            return cls(has_rows, _connections(system))
+        null, spans = _null_vector(system), groupings.spans
+        first, *others = (np.zeros(size, np.intp) for size in groupings.sizes)
+        whole = [Connection(spans[0], span, first, own) for span, own in zip(spans[1:], others)]
+        if (found := cls(has_rows, whole))._explains(null):  # The usual case needs no graph.
+            return found
+        if (found := cls(has_rows, _connections(system)))._explains(null):
+            return found
+        is_small = groupings.size - groupings.sizes[0] <= MAX_FACTORISED
+        count = found.rank - _exact_rank(system) if is_small else None
+        return replace(found, further=found.normalised(null), further_count=count)
 
-    def normalised(self, groupings: Groupings, effects: Array, is_known: Array) -> Array:
+    @property
+    def rank(self) -> int:
+        repeated = sum(connection.count(self.has_rows) for connection in self.connections)
+        return int(self.has_rows.sum()) - repeated - (self.further_count or 0)
+
+    @property
+    def is_exact(self) -> bool:
+        """Otherwise the rank is an upper bound."""
+        return self.further_count is not None
+
+    @property
+    def probe(self) -> Array:
+        """A random change that no row notices. It is zero if only constants can move."""
+        probe, rng = np.where(self.has_rows, 0, noise(len(self.has_rows))), np.random.default_rng(0)
+        for connection in self.connections:
+            amounts = rng.normal(size=connection.labels)
+            amounts[np.bincount(connection.of_larger).argmax()] = 0
+            connection.shift(probe, amounts)
+        return probe if self.further is None else probe + self.further / 10  # Its error is then unseen.
+
+    def normalised(self, effects: Array) -> Array:
         """The same fit, with each smaller factor's first level in each connected set at zero."""
-        effects, size = effects.copy(), groupings.sizes[0]
-        for span, labels in zip(groupings.spans[1:], self.sets):
-            known = np.flatnonzero(is_known[span])
-            sets, firsts = np.unique(labels[size:][known], return_index=True)
-            shifts = np.zeros(labels.max() + 1)
-            shifts[sets] = effects[span][known[firsts]]
-            effects[span] -= shifts[labels[size:]]
-            effects[:size] += shifts[labels[:size]]
+        effects = effects.copy()
+        for connection in reversed(self.connections):
+            known = np.flatnonzero(self.has_rows[connection.smaller])
+            sets, firsts = np.unique(connection.of_smaller[known], return_index=True)
+            amounts = np.zeros(connection.labels)
+            amounts[sets] = effects[connection.smaller][known[firsts]]
+            connection.shift(effects, amounts)
         return effects
+
+    def _explains(self, null: Array) -> bool:
+        return bool(abs(self.normalised(null)[self.has_rows]).max() < _NOTHING)
+
+
+def _connections(system: LevelSystem) -> list[Connection]:
+    groupings, has_rows = system.groupings, system.diagonal > 0
+    by_smaller: list[list[Connection]] = [[] for _ in groupings.sizes]
+    for (j, k), table in zip(groupings.pairs, system.crosstabs):
+        of_larger, of_smaller = np.split(_connected_sets(table), [groupings.sizes[j]])
+        by_smaller[k].append(
+            Connection(groupings.spans[j], groupings.spans[k], of_larger, of_smaller)
+        )
+    return [max(found, key=lambda one: one.count(has_rows)) for found in by_smaller[1:]]
 
 
 def _null_vector(system: LevelSystem) -> Array:
     """What is left of random effects, once all that the rows can see of them is taken away."""
-    start = np.random.default_rng(0).normal(size=(system.groupings.size, 1))
-    allowed = _PROBE_ACCURACY**2 * system.diagonal.sum()
-    return system.solve(np.zeros(start.shape), allowed, start).effects[:, 0]
+    null = np.random.default_rng(0).normal(size=(system.groupings.size, 1))
+    zeros = np.zeros(null.shape)
+    null = system.solve(zeros, _ACCURACY**2 * system.diagonal.sum(), null).effects
+    if system.is_slow:  # Along a chain of levels, an error that no row shows can still add up.
+        null = system.solve(zeros, 0.0, null).effects
+    return null[:, 0]
 
 
 def _exact_rank(system: LevelSystem) -> int:

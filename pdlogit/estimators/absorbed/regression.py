@@ -20,7 +20,7 @@ from pdlogit.estimators.absorbed.panel import Columns, Panel, Working
 from pdlogit.matrix.basis import WEAK, noise
 from pdlogit.matrix.block import Block
 
-_ACCURACY = 1e-5  # Its square is well below WEAK, so no weak column passes for a strong one.
+ENOUGH = 1e-5  # An accuracy whose square is well below WEAK, so no weak column passes for strong.
 _ROUNDING = 1e-14  # Of a stored value, with room for the arithmetic that made it.
 _NEGLIGIBLE = 1e-10  # Of a column's variation. Effects far larger than it may have cancelled.
 _ROUNDS = 20  # Each gains three digits or more for every weak column.
@@ -30,10 +30,13 @@ _ROUNDS = 20  # Each gains three digits or more for every weak column.
 class Regression:
     columns: Columns  # One for each column of X that is not aliased.
     information: Information
-    right: Array  # [U D]'W z, for the response z.
     aliased: Array  # For each column of X.
     null: Columns  # One for each that is aliased, which is zero in every row that has weight.
     spread: Array  # Of each column of X: its standard deviation, or some size if it has none.
+
+    def coefficients(self) -> Array:
+        """Of [U D], to the accuracy that the regression was asked for."""
+        return self.information.solve(self.information.gradient)
 
     @property
     def probe(self) -> Array:
@@ -42,21 +45,20 @@ class Regression:
         return self.null.in_shape(np.append(amounts, np.zeros(self.null.groupings.size)))
 
 
-def prior(block: Block) -> Working:
-    """The rows' own weights, and no response."""
-    return Working(np.zeros(block.size), block.weighted(np.ones(block.size)))
-
-
-def regression(panel: Panel, working: Callable[[Block], Working]) -> Regression:
-    """`working` gives W z as the score."""
-    found = _regression(panel, working, np.zeros(panel.shape.design.size, bool))
+def regression(
+    panel: Panel, working: Callable[[Block], Working], accuracy: float = ENOUGH
+) -> Regression:
+    """`working` gives W z as the score, for the response z."""
+    found = _regression(panel, working, accuracy, np.zeros(panel.shape.design.size, bool))
     mixes = np.vstack([found.columns.mix, found.null.mix])
     if (np.count_nonzero(mixes[:, found.aliased], axis=0) > 1).any():
-        return _regression(panel, working, found.aliased)  # One had passed for strong at first.
+        return _regression(panel, working, accuracy, found.aliased)  # One had passed for strong.
     return found
 
 
-def _regression(panel: Panel, working: Callable[[Block], Working], shunned: Array) -> Regression:
+def _regression(
+    panel: Panel, working: Callable[[Block], Working], accuracy: float, shunned: Array
+) -> Regression:
     """No residual is taken on a `shunned` column."""
     groupings, same = panel.shape.groupings, np.eye(panel.shape.design.size)
     columns = Columns(groupings, same * panel.free)
@@ -67,7 +69,7 @@ def _regression(panel: Panel, working: Callable[[Block], Working], shunned: Arra
         if not turn:
             spread, floor = _sizes(information)
         aliased = np.sqrt(squares) <= abs(columns.mix) @ floor
-        within = information.within(_ACCURACY)
+        within = information.within(accuracy, with_gradient=True)
         weak, residuals = _weak_columns(within.gram, WEAK * squares, aliased, shunned)
         if not weak.any():
             break
@@ -84,7 +86,8 @@ def _regression(panel: Panel, working: Callable[[Block], Working], shunned: Arra
         sums = replace(sums, by_column=by_column, by_level=sums.by_level[:, [0, *(kept + 1), -1]])
         information, is_slow = Information(groupings, sums), information.system.is_slow
         information.system.is_slow = is_slow
-    return Regression(columns, information, sums.gradient, aliased, null, spread)
+        information.within(accuracy, with_gradient=True)
+    return Regression(columns, information, aliased, null, spread)
 
 
 def _sizes(information: Information) -> tuple[Array, Array]:
