@@ -9,10 +9,11 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.estimators.absorbed.groupings import Groupings
+from pdlogit.estimators.absorbed.infinities import infinities
 from pdlogit.estimators.absorbed.information import Information
 from pdlogit.estimators.absorbed.levels import LevelSystem
 from pdlogit.estimators.absorbed.limits import OPENED, Limits, Peeled
-from pdlogit.estimators.absorbed.maximise import Maximum, infinities
+from pdlogit.estimators.absorbed.maximise import Maximum
 from pdlogit.estimators.absorbed.panel import Columns, Panel, Shape, Working
 from pdlogit.estimators.absorbed.redundancy import Redundancy
 from pdlogit.matrix.basis import Basis, noise
@@ -90,12 +91,12 @@ def estimate_of(model: Model, maximum: Maximum) -> AbsorbedEstimate:
     of_whole = of_kept if limits.is_empty else Redundancy.of(_counts(panel, None))
 
     coef, values = np.split(kept.columns.in_shape(run.coef), [size])
-    free = kept.null.mixed(np.eye(len(kept.null))[~whole.aliased[kept.aliased]])
-    beyond = infinities(maximum, free)
+    separated = bool((kept.aliased & ~whole.aliased).any())
+    beyond = infinities(maximum, of_kept.probe) if separated else np.zeros(size)
     alias_probe = whole.probe + np.append(np.zeros(size), of_whole.probe)
     limit_probe = kept.probe + np.append(np.zeros(size), of_kept.probe)
     limit = None
-    if separated := bool(len(free)):
+    if separated:
         direction = np.sign(np.nan_to_num(beyond))
         limit = Limit(direction, OPENED, kept.aliased, limit_probe[:size])
     if not (separated and limits.moves_slopes):

@@ -13,8 +13,8 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError
 from pdlogit.estimators.absorbed.information import Information
-from pdlogit.estimators.absorbed.limits import OPENED, Limits, Peeled
-from pdlogit.estimators.absorbed.panel import Columns, Panel, Working
+from pdlogit.estimators.absorbed.limits import Limits, Peeled
+from pdlogit.estimators.absorbed.panel import Panel, Working
 from pdlogit.estimators.absorbed.problem import Problem
 from pdlogit.estimators.absorbed.regression import Regression, regression
 from pdlogit.families.exponential import Exponential
@@ -26,6 +26,8 @@ R = TypeVar("R")
 
 #: Steps that hardly shrink, before each search for separation. Far rows stall a regular fit too.
 _PATIENCE = (3, 4, 6, 10, 20, MAX_ITERATIONS)
+_SEARCHES = 3  # After so many in vain, no row that is still moving is separated.
+_LOSS_DIGITS = 1e-13  # A smaller share of the loss is lost in adding it up.
 _ONE_STEP = 1e-6  # For least squares, whose second step only mends the error of the first.
 _MOVING = 0.05  # A row that a step helps by more has not settled.
 _FAR = 5.0  # A linear predictor this far on its outcome's side may be on its way to a limit.
@@ -77,7 +79,7 @@ class Maximum:
         """For another shape of the same family, which separates the same rows."""
         problem = self.problem.with_family(family)
         run = newton(problem, [self.run.coef], tolerance=tolerance)
-        if not run.converged:
+        if not (run.converged or _is_flat(problem, run)):
             raise _no_maximum(family)
         return Maximum(problem, replace(run, history=self.run.history + run.history))
 
@@ -103,7 +105,7 @@ def maximise(panel: Panel, family: Family, peeled: Peeled) -> Maximum:
             found = limits if is_plain else _separation(problem, run)
             if found is not limits:
                 break
-            if run.converged:
+            if run.converged or (attempt >= _SEARCHES and _is_flat(problem, run)):
                 return Maximum(problem, replace(run, history=history))
         else:
             raise _no_maximum(family)
@@ -146,20 +148,12 @@ def _no_maximum(family: Family) -> ConvergenceError:
     )
 
 
-def infinities(maximum: Maximum, free: Columns) -> Array:
-    """For each slope: 0 if it is finite, else inf, -inf, or NaN if either would do.
+def _is_flat(problem: Problem, run: Run[Information]) -> bool:
+    """Whether all that still moves is the effects of levels that are fitted to every digit.
 
-    `free` has the changes that only separated rows notice. A slope that they move is infinite if
-    fewer rows are separated without it.
+    Their maximum is finite, but lies so deep in the tails that the likelihood cannot show where.
     """
-    panel, limits, spread = maximum.problem.panel, maximum.limits, maximum.problem.first.spread
-    sizes = abs(free.mix * spread)
-    is_moved = (sizes > 1e-7 * sizes.max(axis=1, keepdims=True, initial=0)).any(axis=0)
-    signs = np.zeros(len(spread))
-    for direction in reversed(limits.directions):
-        slopes = direction[: len(spread)]
-        signs = np.where(is_moved & (abs(slopes * spread) > OPENED), np.sign(slopes), signs)
-    for column in np.flatnonzero(signs).tolist():
-        without = maximise(panel.without(column), maximum.family, limits.peeled).limits
-        signs[column] *= without.count(panel) < limits.count(panel)
-    return np.where(is_moved, signs * np.inf, 0)
+    of_slopes = run.step * (np.arange(len(run.step)) < len(problem.loss.columns))
+    is_spent = run.gradient @ run.step <= _LOSS_DIGITS * run.loss
+    is_settled = problem.size(of_slopes, run.coef) < TOLERANCE
+    return bool(is_spent and is_settled and run.curvature.weakest > _FADED)

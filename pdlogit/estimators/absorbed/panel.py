@@ -116,9 +116,6 @@ class Panel:
         packed = Data(data.parts.map(partial(_packed, shape.groupings)), data.size)
         return cls(shape, packed, np.ones(shape.design.size, bool))
 
-    def without(self, column: int) -> Panel:
-        return replace(self, free=self.free & (np.arange(len(self.free)) != column))
-
     def total(self, function: Callable[[Block], R], combine: Callable[[Any, Any], Any] = add) -> R:
         shape = self.shape
 

@@ -8,6 +8,7 @@ Three can be redundant in further ways, as age, period and cohort are.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -84,7 +85,7 @@ class Redundancy:
         """Otherwise the rank is an upper bound."""
         return self.further_count is not None
 
-    @property
+    @cached_property
     def probe(self) -> Array:
         """A random change that no row notices. It is zero if only constants can move."""
         probe, rng = np.where(self.has_rows, 0, noise(len(self.has_rows))), np.random.default_rng(0)
@@ -92,7 +93,9 @@ class Redundancy:
             amounts = rng.normal(size=connection.labels)
             amounts[np.bincount(connection.of_larger).argmax()] = 0
             connection.shift(probe, amounts)
-        return probe if self.further is None else probe + self.further / 10  # Its error is then unseen.
+        return (
+            probe if self.further is None else probe + self.further / 10
+        )  # Its error is then unseen.
 
     def normalised(self, effects: Array) -> Array:
         """The same fit, with each smaller factor's first level in each connected set at zero."""

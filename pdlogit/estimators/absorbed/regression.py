@@ -22,7 +22,7 @@ from pdlogit.matrix.block import Block
 
 ENOUGH = 1e-5  # An accuracy whose square is well below WEAK, so no weak column passes for strong.
 _ROUNDING = 1e-14  # Of a stored value, with room for the arithmetic that made it.
-_NEGLIGIBLE = 1e-10  # Of a column's variation. Effects far larger than it may have cancelled.
+_NEGLIGIBLE = 1e-12  # Of a column's variation.
 _ROUNDS = 20  # Each gains three digits or more for every weak column.
 
 
@@ -68,7 +68,8 @@ def _regression(
         squares = information.core.diagonal()
         if not turn:
             spread, floor = _sizes(information)
-        aliased = np.sqrt(squares) <= abs(columns.mix) @ floor
+        taken = 0 if columns.shift is None else information.system.diagonal @ columns.shift**2
+        aliased = np.sqrt(squares) <= abs(columns.mix) @ floor + _ROUNDING * np.sqrt(taken)
         within = information.within(accuracy, with_gradient=True)
         weak, residuals = _weak_columns(within.gram, WEAK * squares, aliased, shunned)
         if not weak.any():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
 from typing import Any
 
 from pdlogit.estimators.absorbed.estimate import AbsorbedEstimate, Effects, for_new_rows
@@ -31,5 +30,6 @@ def record(effects: Effects) -> dict[str, Any]:
 def restored(model: Model, slopes: Estimate, saved: dict[str, Any]) -> AbsorbedEstimate:
     peeled = Peeled(**{name: saved["peeled"][name] for name in _PEELED})
     effects = Effects(peeled=peeled, **{name: saved[name] for name in _EFFECTS})
-    plain = {field.name: getattr(slopes, field.name) for field in fields(Estimate)}
-    return AbsorbedEstimate(**plain, groupings=for_new_rows(model, effects), effects=effects)
+    return slopes.extended(
+        AbsorbedEstimate, groupings=for_new_rows(model, effects), effects=effects
+    )
