@@ -16,6 +16,9 @@ STRENGTHS = 100
 TALL_RANGE, WIDE_RANGE = 1e-4, 1e-2  # The last strength over the first, as in glmnet.
 LEAST_L1_RATIO = 1e-3  # No ridge zeroes anything, so glmnet starts as this elastic net would.
 _PAST_MINIMUM = 8  # Strengths in a row that are all worse, before a rise is believed.
+#: Where the columns could fit any response, the share by which the deviance must have risen too.
+#: Under a strong common factor it drifts up by less, before the columns' differences enter.
+_WIDE_RISE = 0.02
 #: A ridge's deviances are smooth in the log of its strength. They are computed at every third,
 #: and the rest follow from the nearest six, more closely than the fits converge.
 RIDGE_STRIDE, _NODES = 3, 6
@@ -92,6 +95,7 @@ def cross_validate(descent: Descent, strengths: Array) -> Validated:
     shares = 1 - training.weight[1:] / training.weight[0]  # Of each fold.
     if (training.is_slope & ~training.penalised).any():
         descent.settle(strengths[0])  # Any that a fold separates must not drift along the path.
+    is_tall = training.data.size >= 2 * len(training.penalised)
     counts, deviances, by_fold, means = [], [], [], []
     best, coef = 0, descent.points.coef[0]
     for place, points in enumerate(descent.follow(strengths[::stride])):
@@ -104,7 +108,9 @@ def cross_validate(descent: Descent, strengths: Array) -> Validated:
         elif (place - best) * stride >= _PAST_MINIMUM and means[-1] > means[-2]:
             rise = means[-1] - means[best]
             is_clear = rise > _std_error(by_fold[-1] - by_fold[best], shares)
-            if is_clear and rise > _left_to_gain(descent, points):
+            if is_clear and rise > (
+                _left_to_gain(descent, points) if is_tall else _WIDE_RISE * means[best]
+            ):
                 break
     held_out = _interpolated(np.array(by_fold), stride)
     path = Path(
@@ -145,12 +151,9 @@ def _left_to_gain(descent: Descent, points: Points) -> float:
     """How far the deviance would fall with no penalty, by Newton's decrement g' H^-1 g.
 
     Held-out rows gain less than that. Columns that help only together, as near twins do, enter
-    late, and this keeps the path going until they have. Where the columns could fit any response,
-    the bound says nothing, and 0 is returned.
+    late, and this keeps the path going until they have.
     """
     training, hessians = descent.training, descent.newton.hessians
-    if 2 * points.coef.shape[1] > training.data.size:
-        return 0.0
     fits, gradient = training.fits[:1], points.gradient[:1]
     if hessians is None or hessians.working_set is not None:
         hessians = hessians_at(training, descent.penalty(0), fits, points.coef[:1], gradient)

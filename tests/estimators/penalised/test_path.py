@@ -87,6 +87,16 @@ def test_a_wide_path_is_shorter_and_stops_once_the_deviance_has_turned_up():
     assert path.cv_deviance.argmin() + 8 < len(path) < 100
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wide_path_waits_out_a_common_factor(seed):
+    rng = np.random.default_rng(seed)
+    own = rng.normal(size=(100, 200))
+    frame = pd.DataFrame(own + 10 * rng.normal(size=(100, 1))).add_prefix("x")
+    frame = frame.assign(y=own[:, 0] - own[:, 1] + rng.normal(size=100))
+    path = frame.glm.fit("y ~ .", "gaussian", penalty="lasso", folds=5).path()
+    assert path.cv_deviance.min() < 0.9 * path.cv_deviance[0]
+
+
 def test_the_path_waits_for_columns_that_help_only_together():
     frame, rng = noise(300, 30)
     frame = frame.assign(y=3 * frame.x1 + rng.logistic(size=300) > 0, x1=frame.x0 + frame.x1 / 100)
