@@ -16,9 +16,10 @@ STRENGTHS = 100
 TALL_RANGE, WIDE_RANGE = 1e-4, 1e-2  # The last strength over the first, as in glmnet.
 LEAST_L1_RATIO = 1e-3  # No ridge zeroes anything, so glmnet starts as this elastic net would.
 _PAST_MINIMUM = 8  # Strengths in a row that are all worse, before a rise is believed.
-#: Where the columns could fit any response, the share by which the deviance must have risen too.
-#: Under a strong common factor it drifts up by less, before the columns' differences enter.
-_WIDE_RISE = 0.02
+#: Where the columns could fit any response: the shares by which the held-out deviance must have
+#: risen, and the fit's own fallen. Under a strong common factor both drift by less, for as long as
+#: it takes the columns' differences to enter.
+_WIDE_RISE, _WIDE_FALL = 0.02, 0.05
 #: A ridge's deviances are smooth in the log of its strength. They are computed at every third,
 #: and the rest follow from the nearest six, more closely than the fits converge.
 RIDGE_STRIDE, _NODES = 3, 6
@@ -107,10 +108,11 @@ def cross_validate(descent: Descent, strengths: Array) -> Validated:
             best, coef = place, points.coef[0]
         elif (place - best) * stride >= _PAST_MINIMUM and means[-1] > means[-2]:
             rise = means[-1] - means[best]
-            is_clear = rise > _std_error(by_fold[-1] - by_fold[best], shares)
-            if is_clear and rise > (
-                _left_to_gain(descent, points) if is_tall else _WIDE_RISE * means[best]
-            ):
+            if not rise > _std_error(by_fold[-1] - by_fold[best], shares):
+                continue
+            fall = 1 - deviances[-1] / deviances[best]
+            fits_noise = rise > _WIDE_RISE * means[best] and fall > _WIDE_FALL
+            if (rise > _left_to_gain(descent, points)) if is_tall else fits_noise:
                 break
     held_out = _interpolated(np.array(by_fold), stride)
     path = Path(

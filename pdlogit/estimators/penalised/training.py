@@ -32,6 +32,7 @@ R = TypeVar("R")
 
 KEPT_CELLS = 12_000_000  # What may be kept between passes, of blocks and again of weights: 96 MB.
 PASS_CELLS = 1 << 16  # Linear predictors in a block, so that a pass stays in a core's own cache.
+_LEAST_ROWS = 256  # In a block. Fewer would not keep a product of matrices at its full speed.
 _ROUNDING = 1e-14  # Of a stored value, with room for the arithmetic that made it.
 _EXTREME = 1e100
 
@@ -78,7 +79,7 @@ def blocks_of(design: Design, data: Data, folds: int, width: int) -> Blocks[Fold
         min(PASS_CELLS // (width * (folds + 1)), thresholds.BLOCK_CELLS // (dense + 1)),
         # A block should outweigh the tables that it fills.
         min(max((p.cells for p in pieces), default=0), thresholds.BLOCK_CELLS // (dense + 1)),
-        thresholds.LEAST_BLOCK_ROWS,
+        _LEAST_ROWS,
     )
     cells = data.size * (dense + len(pieces) + 2)  # With the places of the rows held out.
     rows = Blocks(data.parts.map(partial(_cut, step)))

@@ -87,7 +87,7 @@ def test_a_wide_path_is_shorter_and_stops_once_the_deviance_has_turned_up():
     assert path.cv_deviance.argmin() + 8 < len(path) < 100
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [10, 15])  # In these the deviance first drifts up.
 def test_a_wide_path_waits_out_a_common_factor(seed):
     rng = np.random.default_rng(seed)
     own = rng.normal(size=(100, 200))
