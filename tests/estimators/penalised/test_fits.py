@@ -175,6 +175,18 @@ def test_separation_among_unpenalized_terms_gives_the_limit(df, family, pure, st
     assert_close(fit.predict(rest), limit.predict())
 
 
+def test_saving_keeps_groups_fills_and_limits(df, tmp_path):
+    df.loc[df.g == "c", "o"] = "mid"
+    options = {"unpenalized": "g", "missing": "fill", "by": "h"}
+    with pytest.warns(SeparationWarning):
+        fit = df.glm.fit("o ~ gappy + g", "multinomial", **RIDGE, **options)
+    fit.save(tmp_path / "fit.json")
+    loaded = pdlogit.load(tmp_path / "fit.json")
+    assert_close(loaded.coef, fit.coef)
+    assert_close(loaded.predict(df), fit.predict())
+    assert_same_table(loaded.path(), fit.path())
+
+
 def test_a_fold_may_separate_or_lack_an_unpenalized_level(df):
     df = df.assign(rare=df.index.isin([0, 1]) * 1, fold=df.index % 5)
     df.loc[[0, 1], "y"] = [0, 1]
