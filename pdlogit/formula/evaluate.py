@@ -61,15 +61,15 @@ class Scope:
     @classmethod
     def of(cls, expressions: Iterable[Expression], context: Any, columns: Collection[Any]) -> Scope:
         """Take from the user's context what the expressions name. A column hides a constant."""
-        if not isinstance(context, Mapping | None):
+        if context is not None and not isinstance(context, Mapping):
             raise GlmError("context must be a dict of values and functions, by name.")
         scope = cls()
-        for node in (node for expression in expressions for node in walk(expression.tree)):
-            if isinstance(node, Name):
-                if context and node.name in context and node.name not in columns:
-                    scope.constants[node.name] = _constant(node.name, context[node.name])
-            elif isinstance(node, Call):
-                name = node.function
+        for expression in expressions:
+            for name in expression.names:
+                if context and name in context and name not in columns:
+                    scope.constants[name] = _constant(name, context[name])
+            for call in expression.calls:
+                name = call.function
                 if context and callable(context.get(name)):
                     scope.functions[name] = context[name]
                 elif name not in _BUILT_IN:
@@ -77,6 +77,8 @@ class Scope:
         return scope
 
     def columns(self, expression: Expression) -> list[Any]:
+        if not self.constants:
+            return list(expression.names)
         return [name for name in expression.names if name not in self.constants]
 
     def fillable(self, expression: Expression) -> list[Any]:
@@ -85,13 +87,8 @@ class Scope:
 
     def learners(self, expression: Expression) -> list[Call]:
         """The calls that learn from the data, the inner ones first."""
-        return [
-            node
-            for node in walk(expression.tree)
-            if isinstance(node, Call)
-            and node.function in LEARNERS
-            and node.function not in self.functions
-        ]
+        own = self.functions
+        return [c for c in expression.calls if c.function in LEARNERS and c.function not in own]
 
     def learn(
         self,
@@ -183,7 +180,7 @@ class Scope:
 @lru_cache(maxsize=1024)  # Each row that is scored alone asks again.
 def _fillable(expression: Expression) -> tuple[Any, ...]:
     spared: set[Any] = set()
-    for call in (node for node in walk(expression.tree) if isinstance(node, Call)):
+    for call in expression.calls:
         learner, nodes = LEARNERS.get(call.function), call.arguments
         if call.function in ("is_na", "fill") and nodes:
             spared.update(node.name for node in walk(nodes[0]) if isinstance(node, Name))

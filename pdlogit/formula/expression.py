@@ -96,6 +96,11 @@ class Expression:
         return tuple(dict.fromkeys(found))
 
     @cached_property
+    def calls(self) -> tuple[Call, ...]:
+        """The inner ones first."""
+        return tuple(node for node in walk(self.tree) if isinstance(node, Call))
+
+    @cached_property
     def function(self) -> str | None:
         """The function applied last, if it is one with a name."""
         named = isinstance(self.tree, Call) and self.tree.function not in (*_BINARY, *_UNARY)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from math import prod
 from typing import Any
 
 from pdlogit.arrays import Array
@@ -74,7 +73,10 @@ class Term:
         return ":".join(variables[v].name for v in self.variables) or "Intercept"
 
     def size(self, variables: Sequence[Variable]) -> int:
-        return prod(variables[v].size(cut) for v, cut in zip(self.variables, self.reduced))
+        size = 1
+        for v, cut in zip(self.variables, self.reduced):  # `prod` takes three times as long.
+            size *= variables[v].size(cut)
+        return size
 
     def column_names(self, variables: Sequence[Variable]) -> list[str]:
         """The first variable varies fastest."""

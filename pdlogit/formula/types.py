@@ -6,12 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
 from pdlogit.errors import GlmError
-from pdlogit.formula.expression import Call, Expression, Name, walk
+from pdlogit.formula.expression import Call, Expression, Name
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Factor, merged
 from pdlogit.frame.reading import as_factor, is_category
@@ -38,9 +39,8 @@ class Types:
             types.times[name], zone = source.time_type(name) or TIMELESS
             if zone is not None:
                 types.zones[name] = zone
-        calls = (node for e in expressions if isinstance(e.tree, Call) for node in walk(e.tree))
-        for call in calls:
-            if isinstance(call, Call) and call.function in _ORDERINGS:
+        for call in chain.from_iterable(expression.calls for expression in expressions):
+            if call.function in _ORDERINGS:
                 for name in (side.name for side in call.arguments if isinstance(side, Name)):
                     if name in names and is_category(source.dtype(name)):
                         levels = source.parts([name]).reduce(partial(_levels, name), merged)

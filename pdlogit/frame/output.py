@@ -17,7 +17,7 @@ def _text(labels: tuple[str, ...]) -> pd.Index:
 
 
 def _is_short_text(values: Any) -> bool:
-    return 0 < len(values) <= _FEW and all(type(value) is str for value in values)
+    return 0 < len(values) <= _FEW and set(map(type, values)) == {str}
 
 
 def _column(values: Any) -> Any:

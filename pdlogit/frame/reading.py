@@ -206,7 +206,8 @@ def _listed(distinct: Any) -> list[Any]:
     if dtype.kind == "f" and dtype.itemsize < 8:
         return list(map(as_typed, np.asarray(distinct, getattr(dtype, "numpy_dtype", dtype))))
     if isinstance(dtype, pd.StringDtype):  # Its own `tolist` goes label by label.
-        return list(np.asarray(distinct, object))
+        labels: list[Any] = np.asarray(distinct, object).tolist()
+        return labels
     found: list[Any] = distinct.tolist()
     if dtype.kind not in "OS" or set(map(type, found)) == {str}:
         return found

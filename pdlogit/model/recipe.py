@@ -86,23 +86,17 @@ class Recipe:
         return [self.formula.response, *self.predictors, *self.offsets]
 
     def columns(self, purpose: Purpose) -> list[Any]:
-        return list(self._columns[purpose])
+        options, others = self.options, self.options.sets
+        if purpose == "fit":
+            others = (*options.units, options.fpc, options.subset)
+        names = list(self._predictors_columns)
+        if purpose != "predict":
+            names, others = self.response_columns + names, (options.weights, *others)
+        return list(dict.fromkeys(names + [name for name in others if name is not None]))
 
     @cached_property
-    def _columns(self) -> dict[Purpose, tuple[Any, ...]]:
-        options = self.options
-
-        def needed(expressions: list[Expression], *others: Any) -> tuple[Any, ...]:
-            names = [name for expression in expressions for name in self.scope.columns(expression)]
-            return tuple(dict.fromkeys(names + [name for name in others if name is not None]))
-
-        return {
-            "predict": needed(self.expressions[1:], *options.sets),
-            "evaluate": needed(self.expressions, options.weights, *options.sets),
-            "fit": needed(
-                self.expressions, options.weights, *options.units, options.fpc, options.subset
-            ),
-        }
+    def _predictors_columns(self) -> tuple[Any, ...]:
+        return tuple(dict.fromkeys(chain(*map(self.scope.columns, self.expressions[1:]))))
 
     @property
     def response_columns(self) -> list[Any]:
