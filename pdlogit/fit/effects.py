@@ -13,7 +13,7 @@ from pdlogit.frame.columns import name_list
 from pdlogit.frame.output import frame_of
 from pdlogit.frame.source import Source
 from pdlogit.inference.margins import contrasts, effects, predictions
-from pdlogit.report import legend
+from pdlogit.report import metadata
 from pdlogit.results.result import Result
 from pdlogit.runtime.threads import numerical
 from pdlogit.validation import choice, flag, fraction
@@ -81,7 +81,7 @@ class EffectMethods(Fitted):
                 result, variables, name_list(by), at, scale, change, source, conf_level
             )
 
-        return legend.of_effects(self._averaged(table, data), self._results, scale, conf_level)
+        return metadata.of_effects(self._averaged(table, data), self._results, scale, conf_level)
 
     @numerical
     def contrasts(
@@ -106,4 +106,4 @@ class EffectMethods(Fitted):
         table = self._results.table(
             lambda r: contrasts.contrasts(r, factor, name_list(by), exponentiate, conf_level)
         )
-        return legend.of_contrasts(frame_of(table), self._results, exponentiate, conf_level)
+        return metadata.of_contrasts(frame_of(table), self._results, exponentiate, conf_level)
