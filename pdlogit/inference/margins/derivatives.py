@@ -113,6 +113,11 @@ class Derivative:
         """Whether a number changes by steps as the column moves."""
         return any(self._jumps_at(tree, call) for call in rough_calls(self.scope, tree, self.name))
 
+    def is_moved(self, tree: Node, change: float) -> bool:
+        """Whether adding to the column changes a number in any row."""
+        moved = self._value(tree, self._value(Name(self.name)) + change)
+        return bool((moved != self._value(tree)).any())
+
     def _jumps_at(self, tree: Node, call: Call) -> bool:
         if call.function in self.scope.functions:
             # Nothing is known of it but its values: it jumps at some row, or is flat at every one.

@@ -136,8 +136,8 @@ def _effects_of(inputs: Inputs, name: Any, change: float | None, scale: str) -> 
             raise GlmError(f"{shown(name)} has one level in these rows. Give rows with several.")
         yield against_first(name, name, levels)
         return
-    if change is None and inputs.has_step(name):
-        change = 1.0
+    if change is None:
+        change = inputs.step(name)
     if change is not None:
         yield Effect(name, [f"{change:+.15g}"], [Scenario(), Scenario(changes={name: change})])
         return

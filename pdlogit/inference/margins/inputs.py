@@ -32,6 +32,7 @@ from pdlogit.results.result import Result, remembered
 from pdlogit.runtime.parts import Parts
 
 _WITH_A_REST = ("lump", "fill")  # They add the level "(other)" or "(missing)".
+_CHANGES = [10.0**power for power in range(13)]
 _GLANCE = 100  # Rows enough to show a third value in most columns that have one.
 
 
@@ -101,8 +102,12 @@ class Inputs:
             return given_parts(self.model, self.given, "missing")
         return fitted_parts(self.result, "A column that enters through an expression")
 
-    def has_step(self, name: Any) -> bool:
-        """Whether a column makes some number of the model jump, so that no slope describes it."""
+    def step(self, name: Any) -> float | None:
+        """The change to report for a column that makes some number jump, and so has no slope.
+
+        It is the least power of ten that moves a row, as a change that crosses no step would pass
+        for no effect.
+        """
         model, recipe = self.model, self.model.recipe
         variables = (model.variables[place] for place in self.uses.get(name, ()))
         expressions = [*(v.expression for v in variables if v.levels is None), *recipe.offsets]
@@ -112,7 +117,15 @@ class Inputs:
             derivative = Derivative(recipe.scope, filled(model, part.columns), name)
             return bool(part.rows.size) and any(map(derivative.jumps, trees))
 
-        return bool(trees) and bool(self._parts.reduce(jumps))
+        def least_change(part: Part) -> float:
+            derivative = Derivative(recipe.scope, filled(model, part.columns), name)
+            moving = (by for by in _CHANGES if any(derivative.is_moved(tree, by) for tree in trees))
+            return next(moving, np.inf) if part.rows.size else np.inf
+
+        if not trees or not self._parts.reduce(jumps):
+            return None
+        change = self._parts.reduce(least_change, min)
+        return change if isfinite(change) else 1.0
 
     def levels(self, name: Any) -> tuple[Any, ...] | None:
         """Like `labels`, but a number that had two values at the fit has them as its levels."""

@@ -105,6 +105,11 @@ def test_a_step_gets_a_change_of_one(df, term):
     assert_close(effect.estimate, fit.predict(df.assign(w=df.w + 1)).mean() - fit.predict().mean())
 
 
+def test_a_change_is_large_enough_to_cross_a_step(df):
+    fit = df.assign(months=6 * df.w).glm.logit("y ~ I(months %/% 12)")
+    assert_same_table(fit.marginal_effects(), fit.marginal_effects(change={"months": 10}))
+
+
 def test_a_factor_made_from_a_number_is_compared_by_level(df):
     table = df.glm.lpm("y ~ z + I(z > 3)").marginal_effects()
     assert table[["term", "contrast"]].to_numpy().tolist() == [
