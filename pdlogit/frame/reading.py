@@ -83,7 +83,7 @@ def is_category(dtype: Any) -> bool:
 def _category(series: pd.Series) -> Factor:
     declared = series.array
     if not isinstance(declared, pd.Categorical):
-        arrow = declared.__arrow_array__()  # type: ignore[attr-defined]
+        arrow = declared.__arrow_array__()
         declared = pd.Categorical(arrow.to_pandas())
     found = _listed(declared.categories)
     levels = tuple(dict.fromkeys(label for label in found if not _is_blank(label)))
