@@ -18,62 +18,28 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.estimators.mixed.arrow import Factorised
 from pdlogit.estimators.mixed.chunks import Chunk
-from pdlogit.estimators.mixed.integral import MODE_STEPS, Integral, Parameters, Second, damping
+from pdlogit.estimators.mixed.integral import Integral, Parameters, Second
+from pdlogit.estimators.mixed.modes import factorise, find_modes, row_dot
 from pdlogit.runtime.threads import parallel_map
 
-_STALE = 0.05  # Until the predictors have moved so far, an old H gains a digit or more a step.
 _THREADED_ROWS = 20_000  # With fewer, NumPy's calls are too short to run side by side.
 _THREADED_CORE = 2_000  # Each thread holds three copies of the core: 100 MB at this size.
 
 
-def _dot(left: Array, right: Array) -> Array:
-    """Each row's own: over the columns of two arrays, or of a matrix and a vector."""
-    return np.asarray(np.einsum("...cn,cn->...n", left, right))
-
-
-def _factorise(chunk: Chunk, t: Array, d2: Array) -> Factorised:
-    return Factorised.identity_plus(chunk.pattern, chunk.pattern.products(t * d2, t))
-
-
-def _modes(chunk: Chunk, at: Parameters, t: Array, u: Array) -> tuple[Array, Array]:
-    """By Newton's method, with their linear predictors. Those are NaN if it fails."""
-    pattern, runs = chunk.pattern, chunk.pattern.runs
-    eta = chunk.offset + at.coef @ chunk.x + _dot(t, pattern.by_row(u))
-    drift, size = np.inf, np.inf
-    for _ in range(MODE_STEPS):
-        d1, d2 = chunk.weighted(at.family.derivatives(chunk.y, eta, 2))
-        if drift > _STALE:
-            factorised, drift = _factorise(chunk, t, d2), 0.0
-        step = -factorised.solve(pattern.total(t * d1) + u)
-        move = _dot(t, pattern.by_row(step))
-        if not np.isfinite(size := abs(move).max()):
-            break
-        if size > 1 and pattern.core_size:
-            step, move = step * damping(size), move * damping(size)
-        elif size > 1:  # The levels are independent, so each goes at its own pace.
-            share = damping(np.maximum.reduceat(abs(move), runs.starts))
-            step, move = step * np.tile(share, pattern.width), move * runs.by_row(share)
-        u, eta = u + step, eta + move
-        if size * (size + drift) < at.mode_tolerance**2:  # The error that this step leaves.
-            return u, eta
-        drift += size
-    return u, eta * np.nan
-
-
 def laplace(chunk: Chunk, at: Parameters, start: Array, second: bool) -> Integral:
     pattern, t = chunk.pattern, at.root.T @ chunk.z
-    u, eta = _modes(chunk, at, t, start)
+    u, eta = find_modes(chunk, at, t, start)
     d1, d2, d3, d4 = chunk.weighted(at.family.derivatives(chunk.y, eta, 4))
-    factorised = _factorise(chunk, t, d2)
+    factorised = factorise(chunk, t, d2)
     (row_loss,) = chunk.weighted([at.family.row_loss(chunk.y, eta)])
     loss = row_loss.sum() + (u @ u + factorised.log_determinant) / 2
 
     inverse = pattern.of_rows(factorised.inverse())
-    inverse_t = _dot(inverse, t)
-    half_leverage = _dot(inverse_t, t) / 2
+    inverse_t = row_dot(inverse, t)
+    half_leverage = row_dot(inverse_t, t) / 2
     direct = d1 + half_leverage * d3  # The slope of the loss in a row's eta, at fixed modes.
     v = pattern.by_row(factorised.solve(pattern.total(t * direct) + u))
-    v_eta = _dot(t, v)
+    v_eta = row_dot(t, v)
     residual, u_rows = direct - d2 * v_eta, pattern.by_row(u)
     in_root = chunk.z @ (residual * u_rows - d1 * v + d2 * inverse_t).T
     gradient = [chunk.x @ residual, in_root[at.entries]]
@@ -123,8 +89,8 @@ class _Mode:
             if parameter >= fixed:
                 left[columns[parameter - fixed]] += 2 * self.d2 * chunk.z[rows[parameter - fixed]]
             fall = self.factorised.sandwich(pattern.products(left, self.t))
-            fall_t = _dot(pattern.of_rows(fall), self.t)
-            trace[parameter] = np.dot(eta, self.d3 * _dot(fall_t, self.t)) / 2
+            fall_t = row_dot(pattern.of_rows(fall), self.t)
+            trace[parameter] = np.dot(eta, self.d3 * row_dot(fall_t, self.t)) / 2
             trace[parameter, fixed:] += (chunk.z @ (self.d2 * fall_t).T)[rows, columns]
 
         list(parallel_map(move, range(size), threaded))
@@ -151,4 +117,4 @@ class _Mode:
             push[column] += self.d1 * z
         modes = -self.factorised.solve(pattern.total(push))
         by_row = pattern.by_row(modes)
-        return modes, direct + _dot(self.t, by_row), by_row
+        return modes, direct + row_dot(self.t, by_row), by_row

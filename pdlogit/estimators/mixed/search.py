@@ -9,9 +9,9 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError
-from pdlogit.estimators.mixed.checks import check_independent
 from pdlogit.estimators.mixed.integral import MODE_TOLERANCE
 from pdlogit.estimators.mixed.marginal import FLAT, Marginal, Modes, Spectrum
+from pdlogit.estimators.mixed.scaling import whitening
 from pdlogit.optimize.newton import Iteration, Run, newton
 
 #: The numbers of nodes that are tried in turn. Past the last, the weights underflow.
@@ -46,7 +46,7 @@ class Search:
         structure = marginal.structure
         search = cls(marginal, marginal.modes.vector)
         if not structure.is_one_intercept:
-            search._turn(_whitening(marginal))
+            search._turn(whitening(structure, marginal.chunks))
         widths = [c.stop - c.start for c in structure.groupings.values()]
         search._set_root(np.diag(_FIRST_SPREAD / np.repeat(widths, widths) ** 0.5))
         search._rescale()
@@ -64,6 +64,10 @@ class Search:
         self.marginal.chunks = [replace(c, z=axes @ c.z) for c in self.marginal.chunks]
         self.axes = axes @ self.axes
 
+    def _columns_of_effects(self) -> list[Array]:
+        starts = self.marginal.structure.starts
+        return [starts.searchsorted(chunk.effects, "right") - 1 for chunk in self.marginal.chunks]
+
     def _rescale(self) -> None:
         """One step of MacKay's iteration, which finds the scale of a variance from far away.
 
@@ -74,8 +78,7 @@ class Search:
         marginal.mode_tolerance = _ROUGH
         gradient = structure.triangle(marginal.total(self.vector).gradient[marginal.entries])
         marginal.mode_tolerance = MODE_TOLERANCE
-        columns = [structure.starts.searchsorted(c.effects, "right") - 1 for c in marginal.chunks]
-        modes = marginal.modes.values
+        columns, modes = self._columns_of_effects(), marginal.modes.values
         squares = np.add.reduce([np.bincount(c, u * u) for c, u in zip(columns, modes)])
         effective = np.maximum(squares + spreads * gradient.diagonal(), 0.2 * squares)
         ratios = np.fmax(np.sqrt(squares / effective), 0.05)
@@ -123,13 +126,17 @@ class Search:
     def _to_principal_axes(self) -> None:
         """Make the root diagonal, with the largest entry first. Any zeros are then the last."""
         root, axes = self.root, np.eye(self.marginal.structure.width)
+        modes = [u.copy() for u in self.marginal.modes.near(self.vector)]
         for block in self.marginal.structure.blocks:
             if block.stop > block.start + 1:
-                directions, spreads, _ = np.linalg.svd(root[block, block])
+                directions, spreads, turn = np.linalg.svd(root[block, block])
                 root[block, block], axes[block, block] = np.diag(spreads), directions.T
+                for u, columns in zip(modes, self._columns_of_effects()):
+                    own = (block.start <= columns) & (columns < block.stop)
+                    u[own] = (turn @ u[own].reshape(len(turn), -1)).ravel()
         self._turn(axes)
         self._set_root(root)
-        self.marginal.modes = Modes(self.vector, [0 * u for u in self.marginal.modes.values], [])
+        self.marginal.modes = Modes(self.vector, modes, [])
 
     def with_enough_nodes(self) -> Run[Spectrum]:
         """Choose the nodes near the maximum, and again if finding it moves the variance."""
@@ -179,21 +186,9 @@ class Search:
         return free
 
 
-def _whitening(marginal: Marginal) -> Array:
-    """Axes in which the columns of each block are orthonormal, whatever their units and origins."""
-    axes = np.zeros((marginal.structure.width,) * 2)
-    rows = sum(len(chunk.y) for chunk in marginal.chunks)
-    for block in marginal.structure.blocks:
-        stacked = np.vstack([np.linalg.qr(chunk.z[block].T, "r") for chunk in marginal.chunks])
-        upper = np.linalg.qr(np.vstack([stacked, axes[block, block]]), "r") / rows**0.5
-        check_independent(marginal.structure.columns[block], upper)
-        axes[block, block] = np.linalg.inv(upper).T
-    return axes
-
-
 def _no_maximum() -> ConvergenceError:
     return ConvergenceError(
         "The likelihood with these random effects has no maximum that could be reached. A variance "
         "grows without end when the terms predict the outcomes within every group perfectly. "
-        "Use fewer terms or fewer random slopes."
+        "Use fewer terms or fewer random slopes, and look for far outliers in their columns."
     )

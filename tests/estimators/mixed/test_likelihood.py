@@ -110,6 +110,17 @@ def test_huge_counts_and_variances_need_no_start():
     assert_close(fit.coef["x"], fixed.coef["x"], 1e-5)
 
 
+@pytest.mark.parametrize("crossed", ["", " + (1 | b)"])
+@pytest.mark.parametrize(
+    ("response", "family", "code"),
+    [("k", "poisson", 999), ("k", "poisson", -9999), ("y", "binomial", 99999)],
+)
+def test_an_outlier_in_a_slope_leaves_its_variance(response, family, code, crossed):
+    formula, odd = f"{response} ~ x + (1 + x | a){crossed}", ROWS.index == 0
+    fits = (d.glm.fit(formula, family) for d in (ROWS.assign(x=ROWS.x.mask(odd, code)), ROWS[~odd]))
+    assert_close(*(fit.variance_components().std_dev for fit in fits), 0.1)
+
+
 @settings(max_examples=10)
 @given(st.integers(0, 999), st.sampled_from([1e-6, 1e5]), st.sampled_from([0, 1e4]))
 def test_units_origins_and_order_do_not_matter(seed, unit, origin):
