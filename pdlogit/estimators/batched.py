@@ -1,13 +1,18 @@
-"""Many small models as one block-diagonal objective, so that NumPy's overhead is paid once."""
+"""Many small models as one block-diagonal objective, so that NumPy's overhead is paid once.
+
+Models run along the first axis of every array: X is models by columns by rows, the response and
+the weights are models by rows, and the coefficients are models by columns.
+"""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError
+from pdlogit.families.family import Family
 from pdlogit.matrix.basis import WEAK
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.design import Design
@@ -15,15 +20,21 @@ from pdlogit.matrix.layout import Layout
 from pdlogit.matrix.rows import Rows
 from pdlogit.optimize.newton import TOLERANCE, Point, Want, newton
 
+_PATIENCE = 5  # Steps for which a separated model may hold up the rest, which is all they need.
+_TINY = 1e-150  # Keeps a quotient finite, and its square too.
+_JITTER = 1e-14  # Lets LAPACK invert a singular matrix, which then shows as unsound.
+_LEAST_SPREAD = 1e-6  # Of a column's mean. Less may be rounding, which a single fit looks into.
+_EXTREME = 1e50  # A single fit has the limits on a column's size.
+
 
 class _Inverses:
     """Of each model's information. A weak one is zero, so that its model stands still."""
 
     def __init__(self, information: Array) -> None:
-        scale = np.sqrt(abs(information.diagonal(axis1=1, axis2=2))) + 1e-150
+        scale = np.sqrt(abs(information.diagonal(axis1=1, axis2=2))) + _TINY
         outer = scale[:, None] * scale[..., None]
         self.information, unit = information, np.nan_to_num(information / outer)
-        inverse = np.linalg.inv(unit + 1e-14 * np.eye(unit.shape[1]))
+        inverse = np.linalg.inv(unit + _JITTER * np.eye(unit.shape[1]))
         inflation = inverse.diagonal(axis1=1, axis2=2)
         self.is_sound = np.asarray(((inflation > 0) & (inflation < 1 / WEAK)).all(axis=1))
         self.inverse = np.where(self.is_sound[:, None, None], inverse / outer, 0)
@@ -33,44 +44,40 @@ class _Inverses:
 
 
 class Solved(NamedTuple):
-    """Models run along the first axis. Those that are not `regular` must be fitted on their own."""
+    """Models that are not `regular` must be fitted on their own."""
 
     regular: Array
     is_binary: Array  # Whether the response is all zeros and ones.
-    centre: Array
+    centre: Array  # In the order of the layout's dense columns.
     column_scale: Array
-    coef: Array
+    coef: Array  # Of the centred columns.
+    reported: Array
     factor: Array  # F, where F F' is the inverse information.
-    deviances: Array  # After each step.
-    shares: list[float]
+    history: Array  # Models by steps, with the deviance and the share of the step.
 
 
 class Batch:
     curvature_cost = 0.0
 
-    def __init__(self, layout: Layout, family: Any, rows: Rows, present: Array) -> None:
+    def __init__(self, layout: Layout, family: Family, rows: Rows, present: Array) -> None:
         """`rows` are those of all the models, each padded to the length that `present` shows."""
         block, shape = Block(Design(layout), rows), present.shape
-        self.family, self.y = family, block.y.reshape(shape).astype(np.float64)
+        self.layout, self.family = layout, family
+        self.y = block.y.reshape(shape).astype(np.float64)
         self.w = present * (1.0 if block.w is None else block.w.reshape(shape))
         self.offset = 0.0 if rows.offset is None else rows.offset.reshape(shape)
-        self.x = (
-            block.dense.matrix[np.argsort(layout.dense_columns)].reshape(-1, *shape).swapaxes(0, 1)
-        )
+        columns = block.dense.matrix[np.argsort(layout.dense_columns)]
+        self.x = columns.reshape(-1, *shape).swapaxes(0, 1)
         share = self.w / self.w.sum(axis=1, keepdims=True)
         self.centre = (self.x @ share[..., None])[..., 0]
         self.centre[:, 0] = 0
         self.x -= self.centre[..., None]
-        self.column_scale = abs(self.x).max(axis=2)
-        mean, square = (self.y * share).sum(axis=1), (self.y**2 * share).sum(axis=1)
+        self.scale = self.column_scale = abs(self.x).max(axis=2)
+        if family.link.limits is None:  # The predictor has the units of the response.
+            self.scale = self.scale / (np.sqrt((self.y**2 * share).sum(axis=1)) + _TINY)[:, None]
         self.start = np.zeros(self.centre.shape)
-        self.start[:, 0] = np.nan_to_num(family.link.forward(mean), posinf=0, neginf=0)
-        self.start[:, 0] -= (self.offset * share).sum(axis=1)
-        self.scale = (
-            self.column_scale
-            if family.link.limits
-            else self.column_scale / np.sqrt(square + 1e-300)[:, None]
-        )
+        null = np.nan_to_num(family.link.forward((self.y * share).sum(axis=1)), posinf=0, neginf=0)
+        self.start[:, 0] = null - (self.offset * share).sum(axis=1)
 
     def eta(self, coef: Array) -> Array:
         return np.asarray((coef[:, None] @ self.x)[:, 0] + self.offset)
@@ -78,7 +85,7 @@ class Batch:
     def gram(self, weight: Array) -> _Inverses:
         return _Inverses((self.x * (weight * self.w)[:, None]) @ self.x.swapaxes(1, 2))
 
-    def __call__(self, coef: Array, want: Want) -> Point:
+    def __call__(self, coef: Array, want: Want) -> Point[_Inverses]:
         loss, score, weight = self.family.evaluate(self.y, self.eta(coef), True)
         gradient = (self.x @ (score * self.w)[..., None])[..., 0]
         losses = np.einsum("gn,gn->g", loss, self.w)
@@ -88,24 +95,33 @@ class Batch:
         return float(abs(step * self.scale).max())
 
     def solve(self) -> Solved:
-        run = newton(self, [self.start], patience=5)
+        run = newton(self, [self.start], patience=_PATIENCE)
         if not run.history:
             raise ConvergenceError("No step could be taken.")
         inverses = run.curvature
         regular = inverses.is_sound & (abs(run.step * self.scale).max(axis=1) < TOLERANCE)
         if not self.family.is_canonical:
             inverses = self.gram(self.family.information(self.y, self.eta(run.coef)))
-        regular &= inverses.is_sound & (self.y.min(axis=1) < self.y.max(axis=1))
-        regular &= (
-            (self.column_scale > 1e-6 * abs(self.centre)) & (abs(np.log10(self.column_scale)) < 50)
-        ).all(axis=1)
-        information = np.where(
-            regular[:, None, None], inverses.information, np.eye(self.x.shape[1])
-        )
-        factor = np.linalg.inv(np.linalg.cholesky(information)).swapaxes(1, 2)
-        deviances = 2 * np.transpose([losses for losses, _ in run.history])
-        shares = [share for _, share in run.history]
-        is_binary = np.asarray(((self.y == 0) | (self.y == 1)).all(axis=1))
+        regular &= inverses.is_sound & self._is_ordinary()
+        identity = np.eye(self.x.shape[1])
+        information = np.where(regular[:, None, None], inverses.information, identity)
+        reported = run.coef.copy()
+        reported[:, 0] -= (run.coef * self.centre).sum(axis=1)
+        history = [np.broadcast_arrays(2 * losses, share) for losses, share in run.history]
         return Solved(
-            regular, is_binary, self.centre, self.column_scale, run.coef, factor, deviances, shares
+            regular=regular,
+            is_binary=np.asarray(((self.y == 0) | (self.y == 1)).all(axis=1)),
+            centre=self.centre[:, self.layout.dense_columns],
+            column_scale=self.column_scale,
+            coef=run.coef,
+            reported=reported,
+            factor=np.linalg.inv(np.linalg.cholesky(information)).swapaxes(1, 2),
+            history=np.transpose(history, (2, 0, 1)),
         )
+
+    def _is_ordinary(self) -> Array:
+        """Whether the response varies, and every column does so on a plain scale."""
+        spread = self.column_scale
+        is_plain = (spread > _LEAST_SPREAD * abs(self.centre)) & (spread > 1 / _EXTREME)
+        varies = self.y.min(axis=1) < self.y.max(axis=1)
+        return np.asarray(varies & (is_plain & (spread < _EXTREME)).all(axis=1))

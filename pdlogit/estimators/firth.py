@@ -11,7 +11,7 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError, GlmError
-from pdlogit.estimators.estimator import Restricted
+from pdlogit.estimators.estimator import Estimator, Restricted
 from pdlogit.estimators.maximum_likelihood import MaximumLikelihood
 from pdlogit.matrix.arrow import Cholesky
 from pdlogit.matrix.block import Block
@@ -42,6 +42,10 @@ class Firth(MaximumLikelihood):
         self, problem: Problem, start: Array | None = None, tolerance: float = TOLERANCE
     ) -> Maximum:
         return maximise_firth(problem)
+
+    def findings(self, result: Result) -> list[Warning]:
+        """Without a warning of the bias from many small levels, most of which it removes."""
+        return Estimator.findings(self, result)
 
     def null(self, result: Result) -> Restricted:
         if not result.model.recipe.formula.intercept:

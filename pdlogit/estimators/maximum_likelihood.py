@@ -10,6 +10,7 @@ from pdlogit.arrays import Array
 from pdlogit.covariance.kinds import uncertainty_of
 from pdlogit.errors import ConvergenceError
 from pdlogit.estimators.estimator import COVARIANCE, OFFSETS, WEIGHTS, Estimator, Restricted
+from pdlogit.estimators.incidental import incidental_bias
 from pdlogit.families.family import Family
 from pdlogit.formula.terms import Term
 from pdlogit.matrix.basis import find_basis
@@ -24,7 +25,8 @@ from pdlogit.optimize.newton import TOLERANCE, Objective
 from pdlogit.optimize.problem import Likelihood, Problem
 from pdlogit.results.estimate import Estimate
 from pdlogit.results.likelihood import constant_deviance
-from pdlogit.results.result import Result, Uncertainty
+from pdlogit.results.result import Result
+from pdlogit.results.uncertainty import Uncertainty
 
 _DEVIANCE_ONLY = 1e-5  # A tolerance. The deviance errs by its square.
 
@@ -47,6 +49,9 @@ class MaximumLikelihood(Estimator):
         uncertainty = uncertainty_of(model, estimate, frame, _inverse_information(maximum))
         separation = maximum.separation if estimate.separated else None
         return Result(model, estimate, uncertainty, frame.nobs, frame.incomplete, frame, separation)
+
+    def findings(self, result: Result) -> list[Warning]:
+        return super().findings(result) + incidental_bias(result)
 
     def restricted(self, result: Result, terms: tuple[Term, ...], purpose: str) -> Restricted:
         if not any(term.variables for term in terms):

@@ -10,6 +10,7 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
+from pdlogit.matrix.aliases import Alias, find_aliases
 from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data
@@ -20,7 +21,10 @@ from pdlogit.messages import shown
 WEAK = 1e-6  # A column with a smaller share of its own costs the normal equations six digits.
 _ROUNDING = 1e-14  # Of a stored value, with room for the arithmetic that made it.
 _NEGLIGIBLE = 1e-12  # Of a column's variation.
-_EXTREME = 1e100
+_LEAST_PART = 1e-7  # Of a dependency, as in R. A column with a smaller one takes no part in it.
+_COARSEST = 1e-2  # However few digits a column has left, a larger share of it is real.
+_OUTLYING = 1e3  # A root mean square, over the typical size, that only an outlier gives.
+_EXTREME = 1e100  # The squares of larger values, summed and inverted, may overflow.
 _NEAR_ZERO = 4  # Columns within so many spreads of zero gain nothing from centring.
 _ROUNDS = 6  # Each gains three digits or more.
 
@@ -34,6 +38,7 @@ class Basis:
     probe: Array | None = None
     #: Each column's root mean square, which an outlier does move. Set only where one does.
     reach: Array | None = None
+    aliases: tuple[Alias, ...] = ()  # The causes, for the warning. They are not saved.
 
     @cached_property
     def resolution(self) -> float:
@@ -70,6 +75,7 @@ def noise(size: int) -> Array:
 
 
 def find_basis(layout: Layout, data: Data) -> Basis:
+    """By a pivoted Cholesky factorisation of X'WX, for the prior weights W."""
     design = Design(layout)
     median, column_scale = _measure(design, data, centred=layout.intercept)
     shift = np.zeros(layout.size)
@@ -80,7 +86,7 @@ def find_basis(layout: Layout, data: Data) -> Basis:
     # Far from zero, a column's rounding can pass for variation of its own.
     has_constant = _ROUNDING * farthest > 1
     rounding = _ROUNDING * (shift[_ROUNDING * shift <= 1].max() if has_constant else farthest)
-    tolerance = min(max(WEAK, (10 * rounding) ** 2), 1e-2)
+    tolerance = min(max(WEAK, (10 * rounding) ** 2), _COARSEST)
     for pilot in data.pilots(design)[::-1] if not has_constant else ():
         # Columns that are independent in some of the rows are independent in all of them.
         sampled = Cholesky(gram := pilot.gram(design, _prior), None, tolerance)
@@ -97,21 +103,21 @@ def find_basis(layout: Layout, data: Data) -> Basis:
     empty = norms <= _ROUNDING * level
     floor = _NEGLIGIBLE * norms + _ROUNDING * level
     null = _dependencies(replace(basis, aliased=empty), data, gram, floor, tolerance)
-    aliased = empty.copy()
-    aliased[_last_columns(null * norms, min(max(1e-7, rounding), 1e-2))] = True
-    if aliased.any():
+    if len(null) or empty.any():
+        negligible = min(max(_LEAST_PART, rounding), _COARSEST)
+        aliased, aliases = find_aliases(design, data, null, norms, empty, negligible)
         probe = noise(len(null)) @ (null / abs(null * column_scale).max(axis=1, keepdims=True))
         probe[empty] = (
             noise(int(empty.sum())) / np.maximum(column_scale, 1e-3 * shift * column_scale)[empty]
         )
-        basis = replace(basis, aliased=aliased, probe=design.to_user(probe))
+        basis = replace(basis, aliased=aliased, probe=design.to_user(probe), aliases=aliases)
     return conditioned(_with_reach(basis, gram), data, _prior, gram)
 
 
 def _with_reach(basis: Basis, gram: Arrow) -> Basis:
     squares = gram.diagonal()
     reach = np.sqrt(squares / squares[:1])
-    has_outlier = basis.design.layout.intercept and (reach > 1e3 * basis.column_scale).any()
+    has_outlier = basis.design.layout.intercept and (reach > _OUTLYING * basis.column_scale).any()
     return replace(basis, reach=reach) if has_outlier else basis
 
 
@@ -191,19 +197,6 @@ def _vanish(mixes: Array, design: Design, data: Data) -> Array:
     if not len(mixes) or (len(mixes) > 8 and norms(noise(len(mixes))[None] @ mixes) < 1):
         return np.ones(len(mixes), bool)
     return norms(mixes) < 1
-
-
-def _last_columns(null: Array, tolerance: float) -> list[int]:
-    """The columns that earlier ones determine: the last of each dependency, once eliminated."""
-    columns = []
-    for place, mix in enumerate(null):
-        sizes = abs(mix) / abs(mix).max()
-        column = int(np.flatnonzero(sizes > tolerance)[-1])
-        later, parts = place + 1 + np.flatnonzero(null[place + 1 :, column]), np.flatnonzero(mix)
-        null[np.ix_(later, parts)] -= np.outer(null[later, column] / mix[column], mix[parts])
-        null[later, column] = 0
-        columns.append(column)
-    return columns
 
 
 def conditioned(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from pdlogit.arrays import Array
-from pdlogit.matrix.dense import Dense, dense_part
+from pdlogit.matrix.dense import dense_part
 from pdlogit.matrix.design import Design, Gram, dense
 from pdlogit.matrix.rows import Rows
 from pdlogit.runtime import thresholds
@@ -31,16 +30,6 @@ class Block:
         self._by_row: Array | None = None
         self.y: Any = rows.y
         self.w = rows.total_weight()
-
-    def minus(self, other: Block) -> Block:
-        """The change in the matrix from a block that has the same levels in each row."""
-        change = copy(self)
-        change.dense, change._by_row = Dense(self.dense.matrix - other.dense.matrix), None
-        pairs = zip(self.values, other.values)
-        change.values = [
-            np.zeros(self.size) if a is None or b is None else a - 1.0 * b for a, b in pairs
-        ]
-        return change
 
     def weighted(self, values: Array) -> Array:
         return values if self.w is None else values * self.w

@@ -120,9 +120,9 @@ def test_column_that_is_zero_in_all_but_three_rows_separates(big):
     assert_close(estimates(fit)[:2], estimates(frame.drop(index=rows).glm.logit("y ~ x")))
 
 
-def test_aliasing_follows_the_formula_beside_a_wide_factor(big):
+def test_number_that_is_constant_within_a_wide_factor(big):
     frame = big.assign(size=np.sqrt(big.shop.astype(int)))
     with pytest.warns(AliasWarning):
         fit = frame.glm.logit("y ~ size + x + shop")
-    assert fit.coef.index[fit.coef.isna()].tolist() == ["shop[T.399]"]
+    assert fit.coef.index[fit.coef.isna()].tolist() == ["size"]
     assert_close(fit.predict(), frame.glm.logit("y ~ x + shop").predict())

@@ -49,3 +49,9 @@ def test_theta_is_infinite_without_overdispersion(df):
     assert stat(fit, "theta") == np.inf
     assert_same_fit(fit, poisson)
     assert_close(stat(fit, "log_likelihood"), stat(poisson, "log_likelihood"))
+
+
+def test_log_binomial_on_the_boundary_points_to_a_fit_that_has_errors(df):
+    with pytest.warns(BoundaryWarning, match="family='poisson' and cov='HC1'"):
+        df.glm.fit("edge ~ z + x + g", link="log")
+    assert df.glm.fit("edge ~ z + x + g", family="poisson", cov="HC1").tidy().std_error.gt(0).all()

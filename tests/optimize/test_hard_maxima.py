@@ -89,11 +89,9 @@ def test_pure_levels_of_a_large_nested_factor():
     df = pd.DataFrame({"g": level, "region": level // 50, "y": rng.random(3000) < 0.5})
     with quietly():
         coef = df.assign(y=df.y & (df.g < 98)).glm.logit("y ~ C(region) + C(g)").coef
-    assert coef[["C(region)[T.1]", "C(g)[T.50]", "C(g)[T.97]"]].tolist() == [
-        -np.inf,
-        np.inf,
-        np.inf,
-    ]
+    lost = coef[~np.isfinite(coef)]
+    assert lost.index.tolist() == ["C(region)[T.1]", "C(g)[T.98]", "C(g)[T.99]"]
+    assert_close(lost, [np.nan, -np.inf, -np.inf])
 
 
 @pytest.mark.parametrize("size", [5_000, 120_000])

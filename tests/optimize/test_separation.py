@@ -45,6 +45,7 @@ def test_warning_offers_firth_where_it_exists(df, family, link, offered):
     with pytest.warns(SeparationWarning) as caught:
         fit_family(df, family, link=link)
     assert len(caught) == 1
+    assert "penalty=" in str(caught[0].message)
     assert ("firth" in str(caught[0].message)) == offered
 
 
