@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
-from typing import Any
+from math import isfinite
 
 import numpy as np
 
@@ -16,14 +17,17 @@ from pdlogit.estimators.maximum_likelihood import MaximumLikelihood
 from pdlogit.matrix.arrow import Cholesky
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
+from pdlogit.matrix.design import Gram
 from pdlogit.model.recipe import Recipe
 from pdlogit.optimize.maximise import Maximum, maximise
-from pdlogit.optimize.newton import Objective, Point, Want, expansion, newton
+from pdlogit.optimize.newton import Objective, Point, Run, Want, expansion, newton
 from pdlogit.optimize.path import Path
+from pdlogit.optimize.peaks import higher_peak, moved_rows
 from pdlogit.optimize.problem import Problem
 from pdlogit.results.result import Result
 
 TOLERANCE = 1e-9  # The curvature is not exact, so the last step does not square the error.
+_START_TOLERANCE = 1e-3  # About what the penalty moves a fit to many rows.
 
 
 class Firth(MaximumLikelihood):
@@ -66,11 +70,13 @@ class Firth(MaximumLikelihood):
 
 
 class FirthObjective:
-    """An objective of two passes: the information, and then the leverages under it."""
+    """The loss less log det(X'WX) / 2, in two passes: the information, and then the leverages h.
 
-    curvature_cost = (
-        20.0  # Its curvature is only approximate, and secants do better than a new one.
-    )
+    The penalty's gradient is X'(h mu'' / mu') / 2, where the primes are derivatives in eta.
+    """
+
+    #: Set high, as its curvature is only approximate, and secants do better than a new one.
+    curvature_cost = 20.0
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.size = problem, problem.size
@@ -82,40 +88,47 @@ class FirthObjective:
             return plain._replace(loss=np.inf)
         inverse, family = Covariance.inverse_of(plain.curvature), likelihood.family
 
-        def penalty(block: Block) -> tuple[Array, Any]:
+        def penalty(block: Block) -> tuple[Array, Gram | None]:
             eta = likelihood.eta(block, coef)
             mu, unit_weight = family.mean(eta), family.information(block.y, eta)
             weight = block.weighted(unit_weight)
             leverage = weight * inverse.of_rows(likelihood.predictor, block)
-            # The penalty acts as extra data: half a success, and for a logit half a failure.
-            extra = leverage * unit_weight * (family.link.name == "logit")
+            # The penalty acts as extra data: half an event, and where trials bound the mean, half
+            # a failure. Only further trials add curvature.
+            extra = leverage * unit_weight * isfinite(family.mean_range[1])
             gram = block.gram(weight + extra) if want is Want.CURVATURE else None
-            return block.transpose_matvec(
-                leverage * family.link.derivative_ratio(eta, mu) / 2
-            ), gram
+            score = leverage * family.link.derivative_ratio(eta, mu) / 2
+            return block.transpose_matvec(score), gram
 
-        pull, gram = problem.total(penalty, inverse.factor.shape[1])
+        gradient, gram = problem.total(penalty, inverse.factor.shape[1])
         steps = None if gram is None else Cholesky(problem.design.assemble(gram), likelihood.pinned)
         loss = plain.loss - plain.curvature.log_determinant() / 2
-        return Point(loss, plain.gradient + pull, steps, plain.worst)
+        return Point(loss, plain.gradient + gradient, steps, plain.worst)
 
 
 def _near_starts(problem: Problem) -> Iterator[Array]:
     """With many rows the penalty moves the plain maximum little, and that is quicker to find."""
     if problem.data.pilot(problem.design) is not None:
         with suppress(ConvergenceError):
-            plain = maximise(problem, None, 1e-3)
+            plain = maximise(problem, None, _START_TOLERANCE)
             if plain.problem.likelihood is problem.likelihood:  # Not separated.
                 yield plain.run.coef
 
 
 def maximise_firth(problem: Problem) -> Maximum:
-    starts = chain(_near_starts(problem), problem.cold_starts())
-    run = newton(FirthObjective(problem), starts, tolerance=TOLERANCE, final=Want.LOSS)
+    objective = FirthObjective(problem)
+    run = _climb(objective, chain(_near_starts(problem), problem.cold_starts()))
+    if (higher := higher_peak(objective, run, partial(moved_rows, problem, objective))) is not None:
+        run = _climb(objective, [higher])
+    plain = expansion(problem, run.coef)
+    run.loss, run.curvature = plain.loss, plain.curvature
+    return Maximum(problem, run)
+
+
+def _climb(objective: FirthObjective, starts: Iterable[Array]) -> Run[Cholesky]:
+    run = newton(objective, starts, tolerance=TOLERANCE, final=Want.LOSS)
     if not run.converged:
         raise ConvergenceError(
             "Firth's fit did not converge. Use fewer terms, or pool rare levels."
         )
-    plain = expansion(problem, run.coef)
-    run.loss, run.curvature = plain.loss, plain.curvature
-    return Maximum(problem, run)
+    return run

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from pdlogit.model.prepare import ModelFrame, layout_of
 from pdlogit.optimize.boundary import maximise_in_range
 from pdlogit.optimize.maximise import Maximum, maximise
 from pdlogit.optimize.newton import TOLERANCE, Objective
+from pdlogit.optimize.peaks import exact_subsets, higher_peak
 from pdlogit.optimize.problem import Likelihood, Problem
 from pdlogit.results.estimate import Estimate
 from pdlogit.results.likelihood import constant_deviance
@@ -91,9 +94,20 @@ def find_maximum(
     problem: Problem, start: Array | None = None, tolerance: float = TOLERANCE
 ) -> Maximum:
     """The maximum at the family's present parameters."""
-    return (maximise_in_range if problem.family.has_boundary else maximise)(
-        problem, start, tolerance
-    )
+    family = problem.family
+    if family.has_boundary:
+        return maximise_in_range(problem, start, tolerance)
+    maximum = maximise(problem, start, tolerance)
+    return maximum if family.is_convex or family.is_quadratic else _highest(maximum, tolerance)
+
+
+def _highest(maximum: Maximum, tolerance: float) -> Maximum:
+    """The loss of a gaussian fit with a curved link can have several minima."""
+    problem = maximum.problem
+    if (higher := higher_peak(problem, maximum.run, partial(exact_subsets, problem))) is not None:
+        with suppress(ConvergenceError):
+            return maximise(problem.with_(limit=None), higher, tolerance)
+    return maximum
 
 
 def _inverse_information(maximum: Maximum) -> Covariance:

@@ -48,7 +48,8 @@ def fit_together(
     except GlmError:  # The fault may lie with one group alone.
         return {}, []
     is_wide = len(model.column_names) > thresholds.BATCH_COLUMNS
-    if model.response.kind == "outcomes" or family.is_bounded or is_wide:
+    has_one_peak = (family.is_convex or family.is_quadratic) and not family.is_bounded
+    if model.response.kind == "outcomes" or is_wide or not has_one_peak:
         return {}, []
     results = dict(_Pool(model, frame.data.parts.whole("by="), columns, codes, members).results())
     return results, notices if results else []

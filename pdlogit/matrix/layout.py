@@ -149,7 +149,8 @@ class Layout:
 
     def has_average_level(self, columns: Sequence[Array]) -> bool:
         """Whether a row has the code past a factor's last, which stands for their average."""
-        return any(columns[v].max(initial=0) == count for v, count in self._level_counts.items())
+        counts = self._level_counts.items()  # For few rows, argmax has less overhead than max.
+        return any(len(c := columns[v]) and c.item(c.argmax()) == count for v, count in counts)
 
     @cached_property
     def with_average_level(self) -> Layout:
