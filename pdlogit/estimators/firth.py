@@ -126,7 +126,7 @@ def maximise_firth(problem: Problem) -> Maximum:
 
 
 def _climb(objective: FirthObjective, starts: Iterable[Array]) -> Run[Cholesky]:
-    run = newton(objective, starts, tolerance=TOLERANCE, final=Want.LOSS)
+    run = newton(objective, starts, tolerance=TOLERANCE, final=Want.LOSS, is_exact=False)
     if not run.converged:
         raise ConvergenceError(
             "Firth's fit did not converge. Use fewer terms, or pool rare levels."

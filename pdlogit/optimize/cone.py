@@ -22,7 +22,6 @@ from pdlogit.matrix.basis import noise
 from pdlogit.optimize.active_set import Widest
 from pdlogit.optimize.interior import tied_margins, widest_direction
 from pdlogit.optimize.margins import (
-    OPEN,
     Margins,
     enough_margins,
     exact_product,
@@ -146,8 +145,8 @@ class DenseCone(Cone):
     def signs(self, forms: Array) -> Array:
         """The sign that each linear form has all over the cone, or NaN if it has both.
 
-        `forms` are rows in the coordinates of `span`. The search is taken up again with the other
-        sign as one more margin to open. If that succeeds, its direction is a counter-example.
+        `forms` are rows in the coordinates of `span`. A direction of the cone that gives one the
+        other sign is a counter-example.
         """
         inside = self.widest.direction @ self.metric
         if len(self.span) == 1:  # The cone is a ray.
@@ -161,24 +160,14 @@ class DenseCone(Cone):
         signs[abs(forms @ inside) <= self.tied * np.linalg.norm(inside)] = np.nan
         doubted = np.flatnonzero(~np.isnan(signs))
         for _ in range(_PASSES):
-            refuted, examples = self._counter_examples(-signs[doubted, None] * forms[doubted])
+            opposites = -signs[doubted, None] * forms[doubted] @ self.metric.T
+            refuted, examples = self.widest.can_open(opposites, self.rows @ self.metric.T)
             doubted = doubted[refuted]
             # They stand if the other rows too are open along them, however little.
-            if not examples or not self._add_wronged(np.array(examples) @ self.span, below=0.01):
+            if not len(examples) or not self._add_wronged(examples @ self.metric @ self.span, 0.01):
                 break
         signs[doubted] = np.nan
         return np.asarray(signs[same.ravel()])
-
-    def _counter_examples(self, opposites: Array) -> tuple[Array, list[Array]]:
-        """Which of these forms the margins that are held let be positive, and where."""
-        refuted, examples, rows = np.zeros(len(opposites), bool), [], self.rows @ self.metric.T
-        for i, opposite in enumerate(opposites @ self.metric.T):
-            if not refuted[i]:
-                trial = self.widest.meeting(opposite[None]).meeting(np.vstack([rows, opposite]))
-                if trial.conflict is None:
-                    examples.append(trial.direction @ self.metric)
-                    refuted |= opposites @ examples[-1] > OPEN
-        return refuted, examples
 
 
 class SparseCone(Cone):

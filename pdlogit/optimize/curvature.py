@@ -40,6 +40,12 @@ class Secants(Generic[C]):
         self.curvature = curvature
         self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
 
+    def renew(self, curvature: C, keep: int) -> None:
+        """Take another curvature, and forget all but the last secants."""
+        self.curvature = curvature
+        while len(self._pairs) > keep:
+            self._pairs.popleft()
+
     def add(self, step: Array, fall: Array) -> None:
         if (second_derivative := float(np.vdot(fall, step))) > 0:  # Else H would not stay positive.
             self._pairs.append((step, fall, second_derivative))

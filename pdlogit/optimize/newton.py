@@ -27,6 +27,7 @@ _LOSS_DIGITS = 1e-13  # A smaller share of the loss is lost in adding it up.
 _LOSS_SLACK = 1e-9  # The share by which rounding in the predictors may seem to raise the loss.
 _ARMIJO = 1e-4  # The share of the promised fall that a step must deliver.
 _SHORTEST = 1e-14  # A smaller move of a linear predictor changes none of its digits.
+_RECENT = 2  # Secants from near enough to say something of the curvature here.
 _FIRST_RATE = 0.05  # How steps usually shrink under the curvature of a sample.
 
 C = TypeVar("C", bound=Solver)
@@ -103,11 +104,13 @@ def newton(
     tolerance: float = TOLERANCE,
     patience: int = MAX_ITERATIONS,
     final: Want = Want.CURVATURE,
+    is_exact: bool = True,
 ) -> Run[C]:
     """Minimise from the first start that has a finite loss, and end on a pass that has `final`.
 
     A `curvature` that is given serves in place of the first. The loop gives up after `patience`
-    steps in a row that hardly shrink.
+    steps in a row that hardly shrink. Unless the objective's curvature `is_exact`, the last
+    secants correct a new one too.
     """
     coef, point = _first_finite(objective, starts, needs_curvature=curvature is None)
     secants = Secants(point.curvature or curvature)
@@ -115,7 +118,7 @@ def newton(
     history: list[Iteration] = []
     for _ in range(MAX_ITERATIONS):
         if point.curvature is not None:
-            secants = Secants(point.curvature)
+            secants.renew(point.curvature, keep=0 if is_exact else _RECENT)
         is_fresh = point.curvature is not None
         step = secants.solve(point.gradient)
         size = objective.size(step, coef)

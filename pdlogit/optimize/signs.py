@@ -1,8 +1,8 @@
 """Which coefficients have one sign along every direction of separation.
 
 Only those are reported as infinite. The sign is read off one direction inside the cone, and must
-then be proved for all the others, from the margins of the rows. This is for the thousands of sparse
-directions that a large factor brings. `DenseCone.signs` is quicker for a few dense ones.
+then be proved for all the others, from the margins of the rows. This is for the directions that a
+large factor brings. Without one, `DenseCone.signs` takes up its own search again.
 """
 
 from __future__ import annotations
@@ -16,8 +16,10 @@ import numpy as np
 from scipy import sparse
 
 from pdlogit.arrays import Array
+from pdlogit.errors import ConvergenceError
 from pdlogit.matrix.basis import noise
 from pdlogit.matrix.block import Block
+from pdlogit.optimize.active_set import Widest
 from pdlogit.optimize.margins import (
     enough_margins,
     exact_product,
@@ -30,6 +32,7 @@ from pdlogit.optimize.simplex import OutOfWork, Tableau
 # Limits on the proofs. Past any of them a sign is left open, and its coefficient is NaN.
 MAX_WORK = 1e8  # Numbers changed by pivots, which take about a second.
 MAX_CELLS = 4e7  # In a tableau, most of which is never touched.
+MAX_DENSE = 300  # Directions that the active set takes on when the simplex method is slow.
 _PASSES = 12  # Each adds the margins that the last counter-examples overlooked.
 
 _PURE_AT_ONCE = 250  # Pure levels do not bear on each other, so few need share a tableau.
@@ -71,7 +74,7 @@ class _Prover:
         unused = self.directions.is_pure & (abs(forms).sum(axis=0) == 0)
         settled = unused @ self.directions.basis if unused.any() else None
         proved = np.zeros(forms.shape[0], bool)
-        with suppress(OutOfWork):
+        with suppress(OutOfWork, ConvergenceError):
             for _ in range(_PASSES):
                 rays = self._try(forms, self.margins[abs(self.margins) @ unused == 0], proved)
                 if not rays or not self._add_lowest(np.array(rays), settled, -10 * self.tied):
@@ -80,14 +83,22 @@ class _Prover:
 
     def _try(self, forms: Any, margins: Any, proved: Array) -> list[Array]:
         """Mark the forms that these margins prove. Returns counter-examples to the others."""
-        inside = self.directions.inside
-        used = np.union1d(margins.indices, forms.indices)
+        inside, used = self.directions.inside, np.union1d(margins.indices, forms.indices)
         if (margins.shape[0] + len(used)) * len(used) > MAX_CELLS:
             raise OutOfWork
-        tableau = Tableau(margins[:, used], inside[used], self.tied, self.work)
-        forms, doubted, rays = forms[:, used], ~proved, []
-        sizes = abs(forms)
-        depths = forms @ inside[used] / np.sqrt(forms.power(2).sum(axis=1))
+        forms, margins, is_small = forms[:, used], margins[:, used], len(used) <= MAX_DENSE
+        try:
+            work = self.work / 10 if is_small else self.work
+            rays = self._by_simplex(forms, Tableau(margins, inside[used], self.tied, work), proved)
+        except OutOfWork:
+            if not is_small:
+                raise
+            rays = self._by_active_set(forms.toarray(), margins.toarray(), proved)
+        return [np.bincount(used, ray / np.linalg.norm(ray), len(inside)) for ray in rays]
+
+    def _by_simplex(self, forms: Any, tableau: Tableau, proved: Array) -> list[Array]:
+        doubted, rays, sizes, before = ~proved, [], abs(forms), tableau.work
+        depths = forms @ tableau.inside / np.sqrt(forms.power(2).sum(axis=1))
         try:
             for form in np.argsort(-depths, kind="stable"):  # The likeliest come first.
                 if not doubted[form]:
@@ -97,10 +108,20 @@ class _Prover:
                 proved[form] = ray is None
                 if ray is not None:
                     doubted &= forms @ ray >= -self.tied * (sizes @ abs(ray))
-                    rays.append(np.bincount(used, ray / np.linalg.norm(ray), len(inside)))
+                    rays.append(ray)
         finally:
-            self.work = tableau.work
+            self.work -= before - tableau.work
         return rays
+
+    def _by_active_set(self, forms: Array, margins: Array, proved: Array) -> list[Array]:
+        """It takes far fewer steps once the tableau has filled in, though each is dense."""
+        widest, doubted = Widest.empty(margins.shape[1], self.tied).meeting(margins), ~proved
+        if widest.conflict is not None:  # Only rounding can do that.
+            raise OutOfWork
+        opposites = -forms[doubted] / np.linalg.norm(forms[doubted], axis=1, keepdims=True)
+        refuted, examples = widest.can_open(opposites, margins)
+        proved[doubted] = ~refuted
+        return list(examples)
 
     def _add_lowest(self, mixes: Array, settled: Array | None, below: float) -> bool:
         problem, likelihood, basis = self.problem, self.problem.likelihood, self.directions.basis

@@ -27,6 +27,7 @@ class Tableau:
     def __init__(self, margins: Any, inside: Array, tied: float, work: float) -> None:
         """`margins` is sparse, and margins by coordinates. `inside` opens them all."""
         count, size = margins.shape
+        self.inside = inside
         entries, self.tied, self.work = margins.tocoo(), tied, work
         self.table = np.zeros((count + size + 1, size))
         self.table[entries.row, entries.col] = entries.data

@@ -178,6 +178,8 @@ def test_signs_beside_an_eliminated_factor(family, right, seed, monkeypatch):
         fits = [plain, frame.glm.fit(f"y ~ {right}", family)]
         monkeypatch.setattr(thresholds, "SPARSE_DIRECTIONS", 0)
         fits.append(frame.glm.fit(f"y ~ {right}", family))
+        monkeypatch.setattr(signs, "MAX_WORK", 0)  # Leaves the proofs to the active set.
+        fits.append(frame.glm.fit(f"y ~ {right}", family))
     for fit in fits:
         estimates = fit.tidy().estimate
         assert_close(estimates.mask(np.isfinite(estimates), 0), expected)
@@ -199,6 +201,7 @@ def test_sparse_search_finds_the_same_widest_margin(monkeypatch):
 def test_a_sign_that_is_not_proved_within_the_limit_is_left_open(monkeypatch):
     frame = pd.DataFrame({"x": [1, 2, 3, 7, 8, 20], "y": [0, 0, 0, 1, 1, 1]})
     monkeypatch.setattr(signs, "MAX_WORK", 0)
+    monkeypatch.setattr(signs, "MAX_DENSE", 0)
     monkeypatch.setattr(thresholds, "SPARSE_DIRECTIONS", 0)
     with pytest.warns(SeparationWarning):
         fit = frame.glm.logit("y ~ x")
