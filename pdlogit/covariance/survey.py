@@ -27,7 +27,7 @@ from pdlogit.frame.factor import Factor
 from pdlogit.frame.tally import Tally
 from pdlogit.matrix.data import Data
 from pdlogit.messages import counted, listed, shown
-from pdlogit.model.model import Model
+from pdlogit.model.model import FITTED, Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.results.uncertainty import Uncertainty
 
@@ -87,7 +87,7 @@ def _by_stratum(name: Any, labels: tuple[Any, ...], values: Array, columns: Colu
 def _census(model: Model, columns: Columns) -> tuple[Tally, Tally | None]:
     """Rows and fitted rows by stratum and cluster, and the populations that each stratum states."""
     options = model.options
-    stratum, rows = _stratum(options.strata, columns), model.rows(columns, "fit", None)
+    stratum, rows = _stratum(options.strata, columns), model.rows(columns, "fit", FITTED)
     fitted = np.zeros(columns.size)
     fitted[slice(None) if rows.index is None else rows.index] = 1
     units = Tally.of([stratum, *map(columns.labels, options.cluster)], [None, fitted], columns.size)

@@ -18,7 +18,7 @@ from pdlogit.frame.columns import Columns
 from pdlogit.frame.tally import combinations, hashes
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.rows import Rows
-from pdlogit.model.model import Model
+from pdlogit.model.model import FITTED, Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.results.groups import split_rows
 from pdlogit.results.result import rows_at_hand
@@ -75,7 +75,7 @@ def _read(
     reweighted: Reweighting | None,
     columns: Columns,
 ) -> tuple[Rows, Array]:
-    rows = model.rows(columns, "fit", None)
+    rows = model.rows(columns, "fit", FITTED)
     if reweighted is not None:
         rows.weight = reweighted(columns) * (1 if rows.weight is None else rows.weight)
     return rows, rows.used(keys(columns, names))

@@ -122,7 +122,8 @@ class Estimator(ABC):
 
     def objective(self, result: Result) -> Objective:
         """The loss in the coefficients, for profile intervals."""
-        raise GlmError(f"{self.title} has no profile intervals. Use conf_method='wald'.")
+        remedy = self.lacks_inference or "Use conf_method='wald'."
+        raise GlmError(f"{self.title} has no profile intervals. {remedy}")
 
     def explicit(self, result: Result, purpose: str) -> Result:
         """The same fit, with all that its means depend on among its coefficients."""

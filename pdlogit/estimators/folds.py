@@ -21,7 +21,7 @@ from pdlogit.frame.tally import Tally, combinations
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import counted, listed, shown
-from pdlogit.model.model import Model
+from pdlogit.model.model import FITTED, Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.runtime.parts import Parts
 
@@ -74,7 +74,7 @@ def folds_of(model: Model, frame: ModelFrame, folds: Any) -> Folds:
     is_column = folds is not None and not isinstance(folds, Integral)
     names = [*model.recipe.columns("fit"), *model.options.columns]
     frames = frame.source.parts([*names, folds] if is_column else names)
-    parts = frames.map(lambda columns: _Part(columns, model.rows(columns, "fit", None)))
+    parts = frames.map(lambda columns: _Part(columns, model.rows(columns, "fit", FITTED)))
     if is_column:
         for sets in model.options.sets:
             _check_whole(parts, sets, folds)

@@ -16,7 +16,7 @@ from pdlogit.frame.crosstab import read_weights
 from pdlogit.frame.factor import Factor
 from pdlogit.frame.source import Source
 from pdlogit.matrix.rows import Rows
-from pdlogit.model.model import Model
+from pdlogit.model.model import FITTED, Model
 from pdlogit.prediction.means import ROUNDING
 from pdlogit.prediction.rows import by_row, rows_of
 from pdlogit.results.collection import Collection
@@ -124,10 +124,10 @@ def score_rows(result: Result, rows: Rows) -> tuple[Scores, Array]:
     return Scores(y, mean, w, count), known if w is None else known & (w > 0)
 
 
-def locate(result: Result, columns: Columns, unseen: str | None) -> Located:
-    """`unseen` is None for the fitted frame, where only the fitted rows are scored."""
-    rows = rows_of(result, columns, "fit" if unseen is None else "evaluate", unseen)
-    return locate_rows(result, columns, rows, is_fitted=unseen is None)
+def locate(result: Result, columns: Columns, unseen: str) -> Located:
+    """`unseen` is FITTED for the fitted frame, where only the fitted rows are scored."""
+    rows = rows_of(result, columns, "fit" if unseen == FITTED else "evaluate", unseen)
+    return locate_rows(result, columns, rows, is_fitted=unseen == FITTED)
 
 
 def locate_rows(result: Result, columns: Columns, rows: Rows, is_fitted: bool) -> Located:
@@ -177,7 +177,7 @@ class Scoring:
         """With some `others` of the frame's columns at hand."""
         frames = self.result.source(self.given, self.purpose).parts([*others, *self.names])
         result = self.result if frames.in_memory else self.result.without_rows()
-        return frames.map(partial(locate, result, unseen=self.unseen if self.given else None))
+        return frames.map(partial(locate, result, unseen=self.unseen if self.given else FITTED))
 
     def coverage_of(self, keys: Sequence[Any] = ()) -> Callable[[Located], Coverage]:
         """What counts one part's rows. A row that lacks one of the `keys` is lost too."""

@@ -23,6 +23,7 @@ class CoefficientMethods(Fitted):
         choice("conf_method", method, ("wald", "profile"))
         flag("exponentiate", exponentiate)
         if exponentiate:
+            coefficients.check_has_references(self._results.first)
             check_ratios(self._results.first.family)
 
         def estimates(result: Result) -> Table:

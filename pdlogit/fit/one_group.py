@@ -9,6 +9,7 @@ from typing import Any
 from pdlogit.errors import GlmError
 from pdlogit.frame.source import source_of
 from pdlogit.messages import listed, shown, suggestion
+from pdlogit.model.model import FITTED
 from pdlogit.results.collection import Collection
 from pdlogit.results.groups import Groups
 from pdlogit.results.result import Result
@@ -25,7 +26,7 @@ def one_group(results: Collection, key: Any) -> Result:
     if frame is not None and groups.source is not None:
         # Within the whole fit, a group's rows are a view that has no index of its own.
         columns = groups.source.parts(()).whole("by=")
-        rows = columns.frame.iloc[groups.members(columns, None)[group]]
+        rows = columns.frame.iloc[groups.members(columns, FITTED)[group]]
         frame = replace(frame, source=source_of(rows))
     return replace(result, model=model, frame=frame, memory=dict(result.memory))
 

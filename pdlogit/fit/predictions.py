@@ -17,7 +17,7 @@ from pdlogit.fit.base import Fitted
 from pdlogit.frame.columns import Columns, check_names
 from pdlogit.frame.output import frame_of
 from pdlogit.messages import listed
-from pdlogit.model.model import UNSEEN_CHOICES
+from pdlogit.model.model import FITTED, UNSEEN_CHOICES
 from pdlogit.prediction import means
 from pdlogit.prediction.augment import augment
 from pdlogit.prediction.intervals import interval
@@ -43,7 +43,7 @@ class PredictionMethods(Fitted):
         choice("unseen", unseen, UNSEEN_CHOICES)
         source, results = self._results.source(data, purpose), results or self._results
         names = results.first.model.recipe.columns("fit" if data is None else "predict")
-        return results.by_row(function, finish, source, names, None if data is None else unseen)
+        return results.by_row(function, finish, source, names, FITTED if data is None else unseen)
 
     @brief
     def predict(
@@ -136,7 +136,9 @@ class PredictionMethods(Fitted):
         check_names(source.names, [*recipe.columns("predict"), *recipe.options.by, *observed])
         if data is None:  # An estimator may need the fitted rows for these, and rows do not travel.
             self._results.each(lambda result: estimator_of(result.model.recipe).leverage(result))
-        return self._results.by_row(augment, finish, source, None, None if data is None else unseen)
+        return self._results.by_row(
+            augment, finish, source, None, FITTED if data is None else unseen
+        )
 
     @numerical
     def simulate(self, n: int = 1, *, seed: Any = None) -> pd.DataFrame:

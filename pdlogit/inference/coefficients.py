@@ -80,3 +80,15 @@ def covariance_matrix(result: Result) -> Any:
     matrix, unknown = result.covariance.matrix(), np.isnan(result.std_errors)
     matrix[unknown] = matrix[:, unknown] = np.nan
     return (matrix + matrix.T) / 2
+
+
+def check_has_references(result: Result) -> None:
+    """Under a penalty no level is the reference, and a level's own coefficient is no ratio."""
+    model, family = result.model, result.family
+    if model.options.penalty is None:
+        return
+    if family.compared_outcomes(model.response.labels) or any(v.levels for v in model.variables):
+        raise GlmError(
+            "Under a penalty every level has a coefficient, so their exponentials are no ratios to "
+            "a reference. Use regression_table(), or contrasts(exponentiate=True)."
+        )

@@ -12,6 +12,7 @@ from pdlogit.frame import verbs
 from pdlogit.frame.columns import Subset
 from pdlogit.frame.source import Source
 from pdlogit.inference.nested import compared
+from pdlogit.model.model import FITTED
 from pdlogit.results.groups import Groups
 from pdlogit.results.result import Result, remembered
 
@@ -67,7 +68,7 @@ def dropped_by_group(groups: Groups) -> Table:
     assert groups.source is not None
     columns, names = groups.source.parts(()).whole("by="), groups.recipe.columns("fit")
     keyless = np.logical_or.reduce([columns.gaps(name) for name in groups.names])
-    parts = [(groups.key(g), rows, names) for g, rows in enumerate(groups.members(columns, None))]
+    parts = [(groups.key(g), rows, names) for g, rows in enumerate(groups.members(columns, FITTED))]
     if keyless.any():
         parts.append(
             ((None,) * len(groups.names), np.flatnonzero(keyless), [*groups.names, *names])

@@ -15,7 +15,7 @@ from pdlogit.formula.terms import Term
 from pdlogit.inference.nested import testing_estimator
 from pdlogit.matrix.data import each_block
 from pdlogit.matrix.rows import Rows
-from pdlogit.model.model import Model
+from pdlogit.model.model import FITTED, Model
 from pdlogit.prediction.rows import rows_of
 from pdlogit.results.estimate import Estimate
 from pdlogit.results.result import Result
@@ -72,7 +72,7 @@ def _check_nested(small: Result, large: Result, df: int) -> None:
             "Compare their aic in glance()."
         )
     small_rows, rows = (
-        rows_of(r, r.model_frame("lr_test").source.parts(()).whole("lr_test"), "fit", None)
+        rows_of(r, r.model_frame("lr_test").source.parts(()).whole("lr_test"), "fit", FITTED)
         for r in (small, large)
     )
     if not _same_rows(small_rows, rows):

@@ -28,6 +28,8 @@ from pdlogit.model.validity import check_rows
 
 #: What `unseen=` may say of a level that the fit never saw.
 UNSEEN_CHOICES = ("refuse", "missing", "average")
+#: In its place, for the fitted frame: what the fit left out is left out again, in silence.
+FITTED = "fitted"
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +64,17 @@ class Model:
     def column_names(self) -> list[str]:
         return [name for term in self.terms for name in term.column_names(self.variables)]
 
-    def rows(
-        self, columns: Columns, purpose: Purpose, unseen: str | None, lenient: bool = False
-    ) -> Rows:
-        """The usable rows of a frame. `unseen` is None for the fitted one: none is refused.
+    def rows(self, columns: Columns, purpose: Purpose, unseen: str, lenient: bool = False) -> Rows:
+        """The usable rows of a frame. `unseen` is FITTED for the fitted one: none is refused.
 
         If `lenient`, a row with an impossible value is left out whatever `unseen` says.
         """
         is_strict = unseen in ("refuse", "average") and not lenient
         rows = self.encode(self.recipe.read(columns, purpose, is_strict), unseen)
         rows.columns += [columns.labels(name).codes for name in self.options.sets]
-        return rows if unseen is None or purpose == "predict" else self.check(rows)
+        return rows if unseen == FITTED or purpose == "predict" else self.check(rows)
 
-    def encode(self, reading: Reading, unseen: str | None) -> Rows:
+    def encode(self, reading: Reading, unseen: str) -> Rows:
         given = reading.rows
         rows = Rows.of_arrays(given.arrays(), given.size)
         rows.index, lost = given.index, []
@@ -99,9 +99,7 @@ class Model:
             rows = rows.only(np.flatnonzero(~np.logical_or.reduce(lost)))
         return rows
 
-    def _averaged(
-        self, variable: Variable, values: Values, codes: Array, unseen: str | None
-    ) -> Array:
+    def _averaged(self, variable: Variable, values: Values, codes: Array, unseen: str) -> Array:
         """The code past the last stands for the average over the levels."""
         is_average = codes < 0
         if unseen != "average":
@@ -113,7 +111,7 @@ class Model:
             is_average &= values.recoded(stand_ins).codes >= 0
         return np.where(is_average, np.intp(len(variable.levels or ())), codes)
 
-    def _respond(self, rows: Rows, values: Values, unseen: str | None) -> list[Array]:
+    def _respond(self, rows: Rows, values: Values, unseen: str) -> list[Array]:
         response = self.response
         if response.kind in ("number", "shares"):
             rows.y = encode(Variable(self.recipe.formula.response), values)
@@ -147,7 +145,7 @@ def encode(variable: Variable, values: Values) -> Array:
 
 
 def _unseen(
-    name: str, values: Values, codes: Array, rows: Rows, unseen: str | None, also: str
+    name: str, values: Values, codes: Array, rows: Rows, unseen: str, also: str
 ) -> list[Array]:
     """Which of the rows in use have a level that the model never saw."""
     codes = rows.used(codes)

@@ -10,7 +10,7 @@ import numpy as np
 from pdlogit.frame.factor import Factor, recode
 from pdlogit.matrix.data import Data, pilot_share
 from pdlogit.matrix.rows import Rows
-from pdlogit.model.model import Model
+from pdlogit.model.model import FITTED, Model
 from pdlogit.model.reader import Reading
 
 
@@ -45,6 +45,6 @@ class Draw:
 
     def as_pilot(self, model: Model, size: int) -> Data:
         factors = [None if found is None else Factor(np.empty(0), found) for found in self.levels]
-        rows = model.encode(Reading(self.rows, factors), None)
+        rows = model.encode(Reading(self.rows, factors), FITTED)
         assert rows.count is not None
         return Data.of(replace(rows, count=rows.count * rows.size / size))

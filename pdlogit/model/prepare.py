@@ -17,7 +17,7 @@ from pdlogit.matrix.layout import Layout
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import counted, shown
 from pdlogit.model.census import Census
-from pdlogit.model.model import Model
+from pdlogit.model.model import FITTED, Model
 from pdlogit.model.pilot import Draw
 from pdlogit.model.reader import Reading
 from pdlogit.model.recipe import Recipe
@@ -70,7 +70,7 @@ def _survey(parts: int, reading: Reading) -> tuple[Census, Draw | None]:
 
 
 def _finish(model: Model, reading: Reading) -> Rows:
-    return model.check(model.encode(reading, None))
+    return model.check(model.encode(reading, FITTED))
 
 
 def _nothing_left(recipe: Recipe, source: Source, census: Census) -> GlmError:

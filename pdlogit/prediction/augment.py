@@ -9,6 +9,7 @@ from pdlogit.estimators.choice import estimator_of
 from pdlogit.families import residuals as kinds
 from pdlogit.frame.columns import Columns
 from pdlogit.matrix.block import Block
+from pdlogit.model.model import FITTED
 from pdlogit.prediction.means import as_labels, classes, predict
 from pdlogit.prediction.residuals import residuals
 from pdlogit.prediction.rows import by_row, rows_of
@@ -16,11 +17,11 @@ from pdlogit.results.estimate import FITS_ITSELF
 from pdlogit.results.result import Result
 
 
-def augment(result: Result, columns: Columns, unseen: str | None) -> Table:
+def augment(result: Result, columns: Columns, unseen: str) -> Table:
     table = _predictions(result, columns, unseen)
     if not all(name in columns for name in result.model.recipe.response_columns):
         return table | {"residual": np.full(columns.size, np.nan)}
-    if result.model.response.kind == "outcomes" or unseen is not None:
+    if result.model.response.kind == "outcomes" or unseen != FITTED:
         # A response that the fit never saw has no residual, but its row keeps its prediction.
         return table | residuals(
             result, columns, "missing" if unseen == "refuse" else unseen, "deviance"
@@ -28,7 +29,7 @@ def augment(result: Result, columns: Columns, unseen: str | None) -> Table:
     return table | _influence(result, columns)
 
 
-def _predictions(result: Result, columns: Columns, unseen: str | None) -> Table:
+def _predictions(result: Result, columns: Columns, unseen: str) -> Table:
     mean = predict(result, columns, unseen, "response", 0.5)
     rows = rows_of(result, columns, "predict", unseen)
     link = by_row(result, rows, columns.size, result.estimate.linear_predictor)
@@ -57,7 +58,7 @@ def _influence(result: Result, columns: Columns) -> Table:
         return np.stack([deviance, leverage, cook, deviance / np.sqrt(dispersion * room)])
 
     rows, width = (
-        rows_of(result, columns, "evaluate", None),
+        rows_of(result, columns, "evaluate", FITTED),
         result.uncertainty.inverse.factor.shape[1],
     )
     values = by_row(result, rows, columns.size, influence, width)

@@ -17,7 +17,7 @@ from pdlogit.results.result import Result
 _MEASURES = ("estimate", "std_error", "conf_low", "conf_high")
 
 
-def interval(result: Result, columns: Columns, unseen: str | None, conf_level: float) -> Table:
+def interval(result: Result, columns: Columns, unseen: str, conf_level: float) -> Table:
     reach, response = critical(conf_level, result.uncertainty.df), result.model.response
     bounds = _of_outcomes if response.kind == "outcomes" else _of_mean
     rows, width = (

@@ -55,9 +55,7 @@ def _named(result: Result, values: Array, name: str) -> Table:
     return {name: values} if values.ndim == 1 else dict(zip(result.model.response.labels, values))
 
 
-def predict(
-    result: Result, columns: Columns, unseen: str | None, kind: str, threshold: float
-) -> Table:
+def predict(result: Result, columns: Columns, unseen: str, kind: str, threshold: float) -> Table:
     estimate, rows = result.estimate, rows_of(result, columns, "predict", unseen)
     function = estimate.linear_predictor if kind == "link" else estimate.mean
     values = by_row(result, rows, columns.size, function)
@@ -109,7 +107,7 @@ def per_unit_of_exposure(result: Result) -> Result:
 
 
 def of_all_outcomes(
-    labels: tuple[Any, ...], result: Result, columns: Columns, unseen: str | None
+    labels: tuple[Any, ...], result: Result, columns: Columns, unseen: str
 ) -> Table:
     """Probabilities for one of several groups: 0 for an outcome that only others have."""
     table = predict(result, columns, unseen, "response", 0.5)

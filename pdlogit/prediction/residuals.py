@@ -18,7 +18,7 @@ from pdlogit.runtime.parts import Whole
 from pdlogit.runtime.ranks import quantiles
 
 
-def residuals(result: Result, columns: Columns, unseen: str | None, kind: str) -> Table:
+def residuals(result: Result, columns: Columns, unseen: str, kind: str) -> Table:
     if kind == "working" and result.model.response.kind == "outcomes":
         raise GlmError("Working residuals need one linear predictor. Use type='response'.")
     estimate, rows = result.estimate, rows_of(result, columns, "evaluate", unseen)

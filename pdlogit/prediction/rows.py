@@ -12,18 +12,19 @@ from pdlogit.frame.columns import Columns
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import each_block
 from pdlogit.matrix.rows import Rows
+from pdlogit.model.model import FITTED
 from pdlogit.model.reader import Purpose
 from pdlogit.results.result import Result, rows_at_hand
 
 
-def rows_of(result: Result, columns: Columns, purpose: Purpose, unseen: str | None) -> Rows:
-    """`unseen` is None for the fitted frame, whose rows may be at hand."""
+def rows_of(result: Result, columns: Columns, purpose: Purpose, unseen: str) -> Rows:
+    """`unseen` is FITTED for the fitted frame, whose rows may be at hand."""
     frame, options = result.frame, result.model.options
     # Within sets, the rows at hand would show a prediction its response.
-    is_at_hand = unseen is None and not options.sets
+    is_at_hand = unseen == FITTED and not options.sets
     if is_at_hand and frame is not None and (rows := rows_at_hand(frame, columns)):
         return rows
-    if unseen is None and purpose == "evaluate" and (options.units or options.has_design):
+    if unseen == FITTED and purpose == "evaluate" and (options.units or options.has_design):
         purpose = "fit"  # Rows that those options left out have no residual.
     return result.model.rows(columns, purpose, unseen)
 

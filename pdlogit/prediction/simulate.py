@@ -17,7 +17,7 @@ from pdlogit.results.result import Result
 
 
 def simulate(
-    result: Result, columns: Columns, unseen: None, count: int, rng: np.random.Generator
+    result: Result, columns: Columns, unseen: str, count: int, rng: np.random.Generator
 ) -> Table:
     family, response = result.family, result.model.response
     if not family.can_draw:

@@ -40,7 +40,7 @@ def _by_term(result: Result) -> Iterator[Array]:
             yield design.from_user(own)
 
 
-def predict_terms(result: Result, columns: Columns, unseen: str | None) -> Table:
+def predict_terms(result: Result, columns: Columns, unseen: str) -> Table:
     """The last column, `baseline`, has all the rest: the mean, any offset and any group effects."""
     estimate, model = result.estimate, result.model
     rows, means = rows_of(result, columns, "predict", unseen), term_means(result)

@@ -137,7 +137,7 @@ class Collection:
         finish: Callable[[Table, Columns], Any],
         source: Source,
         names: list[Any] | None,
-        unseen: str | None,
+        unseen: str,
     ) -> Any:
         """`function` gives values for a result's rows, and `finish` shapes those of all rows."""
         names = names if names is None or self.groups is None else [*names, *self.groups.names]
@@ -156,13 +156,13 @@ class Collection:
         outcomes = [function(o) if isinstance(o, Result) else o for o in self.groups.outcomes]
         return Collection(groups=replace(self.groups, outcomes=outcomes))
 
-    def _rows(self, function: Any, finish: Any, unseen: str | None, columns: Columns) -> Any:
+    def _rows(self, function: Any, finish: Any, unseen: str, columns: Columns) -> Any:
         table = self._table_of_rows
         with np.errstate(all="ignore"):
             guarded = table if columns.size <= _FEW_ROWS else numerical(table)
             return finish(guarded(function, unseen, columns), columns)
 
-    def _table_of_rows(self, function: Any, unseen: str | None, columns: Columns) -> Any:
+    def _table_of_rows(self, function: Any, unseen: str, columns: Columns) -> Any:
         if self.groups is None:
             return function(self.single, columns, unseen)
         members = self.groups.members(columns, unseen)

@@ -42,7 +42,7 @@ class Groups:
         )
         return key + f" and {counted(count - 1, 'other group')}" * (count > 1)
 
-    def members(self, columns: Columns, unseen: str | None) -> list[Array]:
+    def members(self, columns: Columns, unseen: str) -> list[Array]:
         """The positions of each group's rows in a frame."""
         codes, keys = combinations([columns.labels(name) for name in self.names], columns.size)
         known = {self.key(group): group for group in range(len(self.outcomes))}

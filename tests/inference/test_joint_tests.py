@@ -68,3 +68,11 @@ def test_poisson_against_negative_binomial_is_on_the_boundary(df):
     with pytest.raises(GlmError, match="not nested"):
         pdlogit.lr_test(df.glm.poisson("burst ~ x + z + t + g"), fit)
     assert np.isfinite(pdlogit.lr_test(df.glm.poisson("burst ~ x"), fit).p_value[0])
+
+
+def test_penalised_levels_have_no_odds_ratios(df):
+    options = {"penalty": "ridge", "strength": 0.1}
+    with pytest.raises(GlmError, match="contrasts"):
+        df.glm.logit("y ~ g", **options).odds_ratios()
+    fit = df.glm.logit("y ~ x", **options)
+    assert_close(fit.odds_ratios().odds_ratio, np.exp(fit.coef))

@@ -18,7 +18,7 @@ from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import each_block
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.rows import Rows
-from pdlogit.model.model import Model
+from pdlogit.model.model import FITTED, Model
 from pdlogit.prediction.rows import rows_of
 from pdlogit.results.result import Result
 from pdlogit.runtime.parts import Parts
@@ -67,7 +67,7 @@ def fitted_parts(result: Result, purpose: str, also: Sequence[Any] = ()) -> Part
 
 
 def _fitted(result: Result, columns: Columns) -> Part:
-    return Part.of(columns, rows_of(result, columns, "fit", None))
+    return Part.of(columns, rows_of(result, columns, "fit", FITTED))
 
 
 def given_parts(model: Model, source: Source, unseen: str, also: Sequence[Any] = ()) -> Parts[Part]:
