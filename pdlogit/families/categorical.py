@@ -82,7 +82,8 @@ class Multinomial(Categorical):
         score = seen * (miss / total) - others
         if not curvature:
             return loss, score, None
-        return loss, score, self._covariance(others + seen * (own / total))
+        # The probabilities stand for the covariance of the indicators.
+        return loss, score, others + seen * (own / total)
 
     def score(self, y: Array, eta: Array) -> Array:
         return np.asarray(self.indicators(y) - self.mean(eta))
@@ -121,7 +122,7 @@ class Multinomial(Categorical):
 
     def ties(self, y: Array, tied: Array) -> Array:
         rivals = tied | self.indicators(y)
-        return self._covariance(rivals / rivals.sum(axis=0))
+        return np.asarray(rivals / rivals.sum(axis=0))
 
     @property
     def moves(self) -> Array:

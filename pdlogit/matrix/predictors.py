@@ -17,7 +17,10 @@ from scipy import sparse
 from pdlogit.arrays import Array
 from pdlogit.matrix.arrow import Arrow
 from pdlogit.matrix.block import Block
-from pdlogit.matrix.design import Design
+from pdlogit.matrix.design import Design, Gram
+from pdlogit.runtime import thresholds
+
+_TINY = 1e-300  # Keeps a quotient finite in a row of no weight.
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +131,11 @@ class Predictor:
 
 @dataclass(frozen=True, eq=False)
 class PerOutcome(Predictor):
-    """X b for each outcome, and zero for any baseline. Weights are K by K by rows."""
+    """X b for each outcome, and zero for any baseline.
+
+    Weights are K by K by rows. Or they are a, K by rows, for diag(a) - a a' / sum(a), which is
+    the covariance of the indicators of the outcomes, times a prior weight.
+    """
 
     outcomes: int = 2
     baseline: int | None = 0
@@ -164,11 +171,27 @@ class PerOutcome(Predictor):
     def split(self, score: Array) -> tuple[Array, Array]:
         return score[self.others], score[:0]
 
-    def gram(self, block: Block, weight: Array) -> Any:
-        return [block.gram(weight[j, k]) for j, k in combinations_with_replacement(self.others, 2)]
+    def gram(self, block: Block, weight: Array) -> list[Gram] | Array:
+        """The sums for each pair of outcomes, or for a narrow model the whole matrix."""
+        pairs = combinations_with_replacement(self.others, 2)
+        if weight.ndim == 3:
+            return [block.gram(weight[j, k]) for j, k in pairs]
+        roots, variances = _roots(weight), _variances(weight)
+        if self.design.size > thresholds.KRONECKER_COLUMNS or len(self.design.local):
+            return [block.gram(variances[j] if j == k else -roots[j] * roots[k]) for j, k in pairs]
+        x = block.matvec(np.eye(self.design.size)) if block.codes else block.dense.matrix
+        x = x[self.design.rest] if block.codes else x
+        crossed = (roots[self.others, None] * x).reshape(self.outputs * len(x), block.size)
+        whole, own = -np.dot(crossed, crossed.T), np.arange(self.outputs)
+        by_outcome = whole.reshape(self.outputs, len(x), self.outputs, len(x))
+        by_outcome[own, :, own] = (variances[self.others, None] * x) @ x.T
+        return np.asarray(whole)
 
     def assemble(self, sums: Any) -> Arrow:
         design, count = self.design, self.outputs
+        positions = np.add.outer(np.arange(count) * design.size, design.rest).ravel()
+        if isinstance(sums, np.ndarray):
+            return Arrow(sums, positions)
         levels, rest = len(design.local), len(design.rest)
         core = np.empty((count, rest, count, rest))
         blocks, border = np.empty((levels, count, count)), np.empty((levels, count, count, rest))
@@ -178,10 +201,7 @@ class PerOutcome(Predictor):
             if levels:
                 blocks[:, j, k] = blocks[:, k, j] = part.blocks[:, 0, 0]
                 border[:, j, k] = border[:, k, j] = part.border[:, 0]
-        starts = np.arange(count) * design.size
-        arrow = Arrow(
-            core.reshape(count * rest, count * rest), np.add.outer(starts, design.rest).ravel()
-        )
+        arrow = Arrow(core.reshape(count * rest, count * rest), positions)
         if levels:
             arrow.blocks, arrow.border = blocks, border.reshape(levels, count, count * rest)
             arrow.local = self.local
@@ -191,10 +211,11 @@ class PerOutcome(Predictor):
         return np.asarray(score * score[:, None])
 
     def apply_weight(self, weight: Array, drift: Array) -> Array:
-        return np.asarray(np.einsum("jk...,k...->j...", weight, drift))
+        mean = (weight * drift).sum(axis=0) / (weight.sum(axis=0) + _TINY)
+        return np.asarray(weight * (drift - mean))
 
     def row_weight(self, weight: Array) -> Array:
-        return np.asarray(weight.trace())
+        return np.asarray(_variances(weight).sum(axis=0))
 
     def per_coefficient(self, per_column: Array, further: Any) -> Array:
         return np.tile(per_column, self.outputs)
@@ -208,6 +229,22 @@ class PerOutcome(Predictor):
 
     def from_user(self, coef: Array) -> Array:
         return self._each(self.design.from_user, coef)
+
+
+def _roots(weight: Array) -> Array:
+    return np.asarray(weight / np.sqrt(weight.sum(axis=0) + _TINY))
+
+
+def _variances(weight: Array) -> Array:
+    """a (sum(a) - a) / sum(a). The others are added up, so that 1 - p keeps its digits."""
+    others = np.zeros(weight.shape)
+    for k in range(1, len(weight)):
+        others[k] = others[k - 1] + weight[k - 1]
+    after = np.zeros(weight.shape[1:])
+    for k in reversed(range(len(weight))):
+        others[k] += after
+        after += weight[k]
+    return np.asarray(weight * others / (after + _TINY))
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,6 +31,8 @@ SPARSE_CELLS = 1 << 20
 #: With more other columns, and under this share of them filled in each level, the elimination
 #: uses a sparse product, which is about a thousand times slower for each number than BLAS.
 SPARSE_BORDER_COLUMNS, SPARSE_BORDER_SHARE = 400, 0.02
+#: Up to so many columns, a multinomial's information is one product over all its outcomes.
+KRONECKER_COLUMNS = 24
 #: Rows from which it pays to look whether the frame's columns can be used where they lie.
 IN_PLACE_ROWS = 2_000
 
