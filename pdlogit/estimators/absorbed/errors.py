@@ -8,15 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.covariance.kinds import uncertainty_of
-from pdlogit.covariance.scores import Meat, WhitenedRows, WhitenedScores
+from pdlogit.covariance.scores import Meat, Totals, WhitenedRows, WhitenedScores
 from pdlogit.errors import GlmError, InferenceWarning, warn
 from pdlogit.estimators.absorbed.estimate import AbsorbedEstimate, absorbed
+from pdlogit.estimators.absorbed.groupings import sums_by
 from pdlogit.estimators.absorbed.information import EXACT, Information
 from pdlogit.estimators.absorbed.maximise import Maximum
 from pdlogit.estimators.absorbed.one_unit import OneUnit
@@ -31,10 +32,12 @@ from pdlogit.matrix.data import Data, each_block
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.layout import Layout
 from pdlogit.matrix.predictors import Predictor
+from pdlogit.matrix.rows import Rows
 from pdlogit.model.model import Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.results.result import Result, remembered
 from pdlogit.results.uncertainty import Uncertainty
+from pdlogit.runtime.threads import parallel_map
 
 #: Numbers in a matrix with a row for each level. It is then 400 MB, and a fit holds several.
 MAX_BY_LEVEL = 50_000_000
@@ -100,6 +103,26 @@ class WithinScores(WhitenedScores):
     def leverage(self, block: Block, rows: WhitenedRows) -> Array:
         assert self.leverages is not None
         return np.asarray(rows.information * self.leverages.variances(block))
+
+    def most_units(self, rows: Rows) -> int:
+        """Totals no larger than a column of the rows."""
+        return max(super().most_units(rows), rows.size // max(len(self.whitened), 1))
+
+    def totals(self, rows: Rows, groups: Array, count: int) -> Totals:
+        """Clusters are often as many as the levels, and need blocks that outweigh them too."""
+
+        shape = self.estimate.limits.shape
+
+        def of_span(span: slice) -> Array:
+            size = span.stop - span.start
+            matrix, scores = np.empty((size, len(self.whitened))), np.empty(size)
+            for place, block in shape.blocks(rows, span):
+                found, count_of = self.of_block(block), block.rows.count
+                matrix[place] = found.x.T
+                scores[place] = found.score if count_of is None else found.score * count_of
+            return sums_by(groups[span], count, scores, matrix)
+
+        return Totals(reduce(np.add, parallel_map(of_span, shape.spans(rows, count))))
 
     def is_supported(self, meat: Meat, dispersion: float) -> bool:
         return not meat.whitened.size

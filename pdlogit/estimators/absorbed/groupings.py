@@ -69,12 +69,9 @@ class Groupings:
 
     def transpose_matvec(self, rows: Rows, values: Array) -> Array:
         """D'v, for a vector or for a matrix with a row for each of the rows."""
-        ones, starts = np.ones(rows.size), np.arange(rows.size + 1, dtype=np.int32)
-        pickers = (
-            sparse.csc_array((ones, codes, starts), (size, rows.size))
-            for codes, size in zip(self.codes(rows), self.sizes)
-        )
-        return np.concatenate([picker @ values for picker in pickers])
+        ones = np.ones(rows.size)
+        pairs = zip(self.codes(rows), self.sizes)
+        return np.concatenate([sums_by(codes, size, ones, values) for codes, size in pairs])
 
     def crosstabs(self, rows: Rows, weight: Array) -> list[Crosstab]:
         """The blocks of D'WD above its diagonal, one for each of `pairs`.
@@ -95,3 +92,9 @@ class Groupings:
         for codes, size in zip(self.codes(rows), self.sizes):
             keys = keys * (2 * size + 1) + codes  # An odd base loses no digit when it overflows.
         return keys
+
+
+def sums_by(codes: Array, count: int, weight: Array, values: Array) -> Array:
+    """The weighted sums of the rows of `values` within each code."""
+    starts = np.arange(len(codes) + 1, dtype=np.int32)
+    return np.asarray(sparse.csc_array((weight, codes, starts), (count, len(codes))) @ values)

@@ -209,7 +209,9 @@ class _Search:
         found = regression(panel, partial(self._held_still, direction), EXACT)
         direction = direction - found.columns.in_shape(found.coefficients())
         still = partial(self._held_still, direction)  # Once more, to clear the first one's error.
-        left = panel.sums(found.columns, lambda block, _: Working(still(block).score)).gradient
+        left = panel.sums(
+            found.columns, lambda b, _: Working(still(b).score), is_weighted=False
+        ).gradient
         return np.asarray(direction - found.columns.in_shape(found.information.solve(left)))
 
     def margin_range(self, direction: Array, block: Block) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, TypeVar
@@ -22,6 +22,10 @@ from pdlogit.runtime.threads import parallel_map
 
 R = TypeVar("R")
 
+_BLOCK_CELLS = 1 << 19  # A block is copied several times over, so it is smaller than usual.
+_SORTED_LEVELS = 200_000  # With more, the numbers kept for each level no longer fit in the cache.
+_STRETCH_BITS = 5  # So few stretches can all be filled at once, at the speed of a plain copy.
+
 
 @dataclass(frozen=True, eq=False)
 class Shape:
@@ -37,6 +41,23 @@ class Shape:
     def matvec(self, block: Block, coef: Array) -> Array:
         slopes, effects = np.split(coef, [self.design.size])
         return np.asarray(block.matvec(slopes) + self.groupings.matvec(block.rows, effects))
+
+    def spans(self, rows: Rows, groups: int = 0) -> list[slice]:
+        """Shares of the rows for threads. Each must outweigh its sums by level, or by group."""
+        usual = min(thresholds.BLOCK_ROWS, thresholds.BLOCK_CELLS // (self.design.size + 2))
+        count = -(-rows.size // max(usual, 2 * self.groupings.size, 2 * groups))
+        return _cut(rows.size, count + count % 2 if count > 1 else 1)
+
+    def blocks(self, rows: Rows, span: slice) -> Iterator[tuple[slice, Block]]:
+        """A span in blocks that stay in the cache, each with its place in the span."""
+        size, most = span.stop - span.start, _BLOCK_CELLS // (self.design.size + 4)
+        for place in _cut(size, max(-(-size // max(most, thresholds.LEAST_BLOCK_ROWS)), 1)):
+            part = rows.part(span.start + place.start, span.start + place.stop)
+            yield place, Block(self.design, part)
+
+
+def _cut(size: int, count: int) -> list[slice]:
+    return [slice(k * size // count, (k + 1) * size // count) for k in range(count)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,25 +134,39 @@ class Panel:
 
     @classmethod
     def of(cls, shape: Shape, data: Data) -> Panel:
-        packed = Data(data.parts.map(partial(_packed, shape.groupings)), data.size)
-        return cls(shape, packed, np.ones(shape.design.size, bool))
+        parts = data.parts
+        if parts.in_memory and shape.groupings.sizes[0] > _SORTED_LEVELS:
+            parts = parts.map(partial(_roughly_sorted, shape.groupings))
+        parts = parts.map(partial(_packed, shape.groupings))
+        return cls(shape, Data(parts, data.size), np.ones(shape.design.size, bool))
 
     def total(self, function: Callable[[Block], R], combine: Callable[[Any, Any], Any] = add) -> R:
         shape = self.shape
 
         def of_part(rows: Rows) -> R:
-            def of_span(span: slice) -> R:
+            def of_span(span: slice) -> R:  # In one block, as `function` may sum by level.
                 return function(Block(shape.design, rows.part(span.start, span.stop)))
 
-            return reduce(combine, parallel_map(of_span, _spans(shape, rows)))
+            return reduce(combine, parallel_map(of_span, shape.spans(rows)))
 
         advance("passes")
         return self.data.parts.reduce(of_part, combine)
 
-    def sums(self, columns: Columns, working: Callable[[Block, Array], Working]) -> Sums:
-        """`working` is given each block, and its part of U."""
+    def sums(
+        self, columns: Columns, working: Callable[[Block, Array], Working], is_weighted: bool = True
+    ) -> Sums:
+        """`working` is given each block and its part of U, and has weights if `is_weighted`."""
         advance("passes")
-        return self.data.parts.reduce(partial(_sums, self.shape, columns, working))
+        return self.data.parts.reduce(partial(_sums, self.shape, columns, working, is_weighted))
+
+
+def _roughly_sorted(groupings: Groupings, rows: Rows) -> Rows:
+    """In stretches that each have a narrow range of the largest factor's levels."""
+    bits = max(groupings.sizes[0].bit_length() - _STRETCH_BITS, 0)
+    stretch = (rows.used(rows.columns[groupings.places[0]]) >> bits).astype(np.uint8)
+    if np.count_nonzero(np.diff(stretch)) < rows.size / 8:  # Neighbours are near enough already.
+        return rows
+    return rows.take(np.argsort(stretch, kind="stable"))
 
 
 def _packed(groupings: Groupings, rows: Rows) -> Rows:
@@ -142,34 +177,29 @@ def _packed(groupings: Groupings, rows: Rows) -> Rows:
     return packed
 
 
-def _spans(shape: Shape, rows: Rows) -> list[slice]:
-    """Blocks stay in the cache, unless they would then be outweighed by their sums by level."""
-    most = min(thresholds.BLOCK_ROWS, thresholds.BLOCK_CELLS // (shape.design.size + 2))
-    count = -(-rows.size // max(most, 2 * shape.groupings.size))
-    count = count + count % 2 if count > 1 else 1  # An even number keeps two threads busy.
-    return [slice(k * rows.size // count, (k + 1) * rows.size // count) for k in range(count)]
-
-
 def _sums(
-    shape: Shape, columns: Columns, working: Callable[[Block, Array], Working], rows: Rows
+    shape: Shape,
+    columns: Columns,
+    working: Callable[[Block, Array], Working],
+    is_weighted: bool,
+    rows: Rows,
 ) -> Sums:
-    groupings, weights = shape.groupings, np.empty(rows.size)
+    groupings, weights = shape.groupings, np.empty(rows.size * is_weighted)
+    width = len(columns) + 2 if is_weighted else 1
 
     def of_span(span: slice) -> Sums:
-        block = Block(shape.design, rows.part(span.start, span.stop))
-        matrix = columns.of(block)
-        found = working(block, matrix)
-        terms = found.score[:, None]
-        if found.weight is not None:
-            terms = np.empty((block.size, len(columns) + 2))
-            terms[:, 0], terms[:, -1], weights[span] = found.score, found.weight, found.weight
-            np.multiply(matrix, found.weight, terms[:, 1:-1].T)
-        by_column = np.dot(matrix, terms)[:, : len(columns) + 1]
-        return Sums(
-            found.loss, found.worst, by_column, groupings.transpose_matvec(block.rows, terms)
-        )
+        loss, worst, by_column = 0.0, 0.0, np.zeros((len(columns), width))
+        terms = np.empty((span.stop - span.start, width))  # s, W U and W, side by side.
+        for place, block in shape.blocks(rows, span):
+            found, own = working(block, matrix := columns.of(block)), terms[place]
+            own[:, 0] = found.score
+            if found.weight is not None:
+                own[:, -1] = weights[span][place] = found.weight
+                np.multiply(matrix, found.weight, own[:, 1:-1].T)
+            loss, worst = loss + found.loss, max(worst, found.worst)
+            by_column += np.dot(matrix, own)
+        by_level = groupings.transpose_matvec(rows.part(span.start, span.stop), terms)
+        return Sums(loss, worst, by_column[:, : len(columns) + 1], by_level)
 
-    sums = reduce(Sums.__add__, parallel_map(of_span, _spans(shape, rows)))
-    if sums.by_level.shape[1] == 1:
-        return sums
-    return replace(sums, crosstabs=groupings.crosstabs(rows, weights))
+    sums = reduce(Sums.__add__, parallel_map(of_span, shape.spans(rows)))
+    return replace(sums, crosstabs=groupings.crosstabs(rows, weights)) if is_weighted else sums

@@ -108,7 +108,8 @@ class Problem:
             want = Want.LOSS
         elif family.is_bounded:  # Only the loss shows a mean that has left its range.
             want = max(want, Want.LOSS)
-        sums = self.panel.sums(self.loss.columns, partial(self.loss.working, coef, want))
+        working = partial(self.loss.working, coef, want)
+        sums = self.panel.sums(self.loss.columns, working, is_weighted=want is Want.CURVATURE)
         if want is Want.CURVATURE and isfinite(sums.loss):
             self.latest = Information(self.panel.shape.groupings, sums, self.latest)
         elif family.is_quadratic:

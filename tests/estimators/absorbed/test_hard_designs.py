@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
 from pdlogit import AliasWarning, GlmError, InferenceWarning
-from pdlogit.estimators.absorbed import levels, multilevel, redundancy
+from pdlogit.estimators.absorbed import levels, multilevel, panel, redundancy
 from pdlogit.runtime import thresholds
 
 
@@ -58,6 +58,9 @@ def test_blocks_and_threads_change_nothing(monkeypatch):
     whole = frame.glm.poisson("k ~ x | a + b + c", cluster="a")
     monkeypatch.setattr(thresholds, "BLOCK_ROWS", 100)
     monkeypatch.setattr(levels, "_SHARE_ENTRIES", 100)
+    monkeypatch.setattr(panel, "_SORTED_LEVELS", 10)
+    monkeypatch.setattr(panel, "_BLOCK_CELLS", 200)
+    monkeypatch.setattr(thresholds, "LEAST_BLOCK_ROWS", 10)
     assert_same_fit(frame.glm.poisson("k ~ x | a + b + c", cluster="a"), whole)
 
 
