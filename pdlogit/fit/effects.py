@@ -12,8 +12,6 @@ from pdlogit.fit.base import Fitted
 from pdlogit.frame.columns import name_list
 from pdlogit.frame.output import frame_of
 from pdlogit.frame.source import Source
-from pdlogit.inference.margins import contrasts, effects, predictions
-from pdlogit.report import metadata
 from pdlogit.results.result import Result
 from pdlogit.runtime.threads import numerical
 from pdlogit.validation import choice, flag, fraction
@@ -43,12 +41,15 @@ class EffectMethods(Fitted):
         0      1     0.071      0.079     0.007      0.442
         1      4     0.874      0.118     0.460      0.983
         """
+        from pdlogit.inference.margins import predictions
+        from pdlogit.report import metadata
+
         fraction("conf_level", conf_level)
 
         def table(result: Result, source: Source | None) -> Table:
             return predictions.margins(result, variables, name_list(by), at, source, conf_level)
 
-        return self._averaged(table, data)
+        return metadata.of_margins(self._averaged(table, data), self._results, conf_level)
 
     @numerical
     def marginal_effects(
@@ -73,6 +74,9 @@ class EffectMethods(Fitted):
             term  estimate  std_error
         0  hours     0.191      0.018
         """
+        from pdlogit.inference.margins import effects
+        from pdlogit.report import metadata
+
         choice("scale", scale, effects.SCALES)
         fraction("conf_level", conf_level)
 
@@ -101,6 +105,9 @@ class EffectMethods(Fitted):
         1    c - a     0.981    0.547
         2    c - b     2.234    0.267
         """
+        from pdlogit.inference.margins import contrasts
+        from pdlogit.report import metadata
+
         flag("exponentiate", exponentiate)
         fraction("conf_level", conf_level)
         table = self._results.table(

@@ -13,8 +13,7 @@ from pdlogit.families.family import check_ratios
 from pdlogit.fit.base import Fitted
 from pdlogit.fit.one_group import one_group
 from pdlogit.frame.output import frame_of
-from pdlogit.inference import glance, pooling
-from pdlogit.report import metadata, plugin, summary, text
+from pdlogit.inference import glance
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
 from pdlogit.runtime.threads import numerical
@@ -68,15 +67,16 @@ class OverviewMethods(Fitted):
         0  Intercept     -4.54       2.51  6.63  0.48
         1      hours      1.63       0.84  7.62  0.43
         """
+        from pdlogit.inference import pooling
+        from pdlogit.report import metadata
+
         fraction("conf_level", conf_level)
         flag("exponentiate", exponentiate)
         first = self._results.first
         if exponentiate:
             check_ratios(first.family)
         table = frame_of(pooling.pool(self._results, conf_level, exponentiate))
-        scale = metadata.on_link_scale(first, conf_level, exponentiate)
-        rows = metadata.named_rows([first])
-        return replace(scale, nobs=float(first.nobs), coefficients=rows).put_on(table)
+        return metadata.of_coefficients(table, [first], conf_level, exponentiate)
 
     @numerical
     def glance(self) -> pd.DataFrame:
@@ -135,6 +135,8 @@ class OverviewMethods(Fitted):
         >>> "Residual deviance" in students.glm.logit("passed ~ hours").summary()
         True
         """
+        from pdlogit.report import summary, text
+
         return text.as_text(summary.sections(self._results))
 
     def __repr__(self) -> str:
@@ -142,9 +144,9 @@ class OverviewMethods(Fitted):
 
     @numerical
     def _repr_html_(self) -> str:
-        from pdlogit.report.html import as_html
+        from pdlogit.report import html, summary
 
-        return as_html(summary.sections(self._results))
+        return html.as_html(summary.sections(self._results))
 
     # The plug-in attributes of maketables
 
@@ -155,14 +157,20 @@ class OverviewMethods(Fitted):
     @property
     @numerical
     def __maketables_coef_table__(self) -> pd.DataFrame:
+        from pdlogit.report import plugin
+
         return plugin.coefficient_table(self._alone)
 
     @numerical
     def __maketables_stat__(self, key: str) -> Any:
+        from pdlogit.report import plugin
+
         return plugin.statistic(self._alone, key)
 
     @property
     def __maketables_default_stat_keys__(self) -> list[str]:
+        from pdlogit.report import plugin
+
         return plugin.default_statistics(self._results.first)
 
     @property
@@ -171,8 +179,12 @@ class OverviewMethods(Fitted):
 
     @property
     def __maketables_fixef_string__(self) -> str | None:
+        from pdlogit.report import plugin
+
         return plugin.absorbed(self._results.first)
 
     @property
     def __maketables_vcov_info__(self) -> dict[str, Any]:
+        from pdlogit.report import plugin
+
         return plugin.covariance(self._results.first)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,13 +11,9 @@ from pdlogit.errors import GlmError, warn
 from pdlogit.fit.base import Fitted
 from pdlogit.frame.output import frame_of
 from pdlogit.frame.source import Source
-from pdlogit.inference import screen as screening
 from pdlogit.messages import shown
 from pdlogit.model.options import Options
 from pdlogit.model.recipe import Recipe
-from pdlogit.report import metadata
-from pdlogit.report import regression_table as tables
-from pdlogit.report.cells import Cells
 from pdlogit.runtime.threads import numerical
 from pdlogit.validation import flag, fraction
 
@@ -47,6 +42,9 @@ def regression_table(
     Hours of study        4.50 (1.31, 15.44)
     N                                     20
     """
+    from pdlogit.report import regression_table as tables
+    from pdlogit.report.cells import Cells
+
     if not isinstance(fits, Mapping) or not fits:
         raise GlmError("fits maps each heading to a fit, as in {'Crude': a, 'Adjusted': b}.")
     for heading, fit in fits.items():
@@ -73,11 +71,13 @@ def screen(
     progress: bool = True,
     **options: Any,
 ) -> pd.DataFrame:
+    from pdlogit.inference import screen as screening
+    from pdlogit.report import metadata
+
     fraction("conf_level", conf_level)
     flag("exponentiate", exponentiate)
     recipe = Recipe.of(formula, Options.checked(family, **options), context, source)
     table, results, notices = screening.screen(recipe, source, conf_level, exponentiate, progress)
     for notice in notices:
         warn(notice)
-    scale = metadata.on_link_scale(results[0], conf_level, exponentiate)
-    return replace(scale, coefficients=metadata.named_rows(results)).put_on(frame_of(table))
+    return metadata.of_coefficients(frame_of(table), results, conf_level, exponentiate)

@@ -80,6 +80,9 @@ class Cells:
         decimals, text, null = numbers.decimals_to_part(*ends, self.digits), "", float(is_ratio)
         if ends[0] > null or ends[1] < null:  # A clear effect must not read as none.
             decimals = numbers.decimals_to_part(null, values["estimate"], decimals)
+            near, far = sorted(ends, key=abs)
+            if not is_ratio and round(near, decimals) == 0:  # As in -0.01 (-0.01, -0.00).
+                decimals = numbers.decimals_to_part(far, values["estimate"], decimals)
         for literal, name, spec, _ in self._pieces:
             text += literal
             if name == "stars":

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pdlogit.errors import GlmError
-from pdlogit.inference.margins.effects import SLOPE
+from pdlogit.inference.margins import SLOPE
 from pdlogit.report.metadata import Metadata
 
 

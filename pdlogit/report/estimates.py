@@ -13,9 +13,9 @@ from pdlogit.arrays import Array
 from pdlogit.distributions import exponentiated, wald_columns
 from pdlogit.errors import GlmError
 from pdlogit.formula.terms import spelt
-from pdlogit.inference.margins.effects import SLOPE
+from pdlogit.inference.margins import SLOPE
 from pdlogit.messages import shown
-from pdlogit.report.metadata import Metadata, on_link_scale
+from pdlogit.report.metadata import CONTRAST, Metadata, on_link_scale
 from pdlogit.report.rows import Row, coefficient_rows
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
@@ -45,7 +45,8 @@ class Estimates:
     def exponentiated(self) -> Estimates:
         ratios = exponentiated(dict.fromkeys(TEST_COLUMNS, np.nan) | self.columns)
         columns = {name: ratios[name] for name in self.columns}
-        return replace(self, columns=columns, metadata=self.metadata.exponentiated())
+        rows = list(map(_as_ratio, self.rows)) if self.metadata.quantity == CONTRAST else self.rows
+        return replace(self, rows=rows, columns=columns, metadata=self.metadata.exponentiated())
 
     def lines(self) -> list[Row]:
         """Its rows, with each reference before the first level that is set against it."""
@@ -58,6 +59,12 @@ class Estimates:
         """Of an estimate that is NaN."""
         is_aliased = "is_aliased" in self.columns and self.columns["is_aliased"][place]
         return "aliased" if is_aliased else "not determined"
+
+
+def _as_ratio(pair: Row) -> Row:
+    """The contrast "b - a" becomes "b / a", unless dashes in the levels hide which is the minus."""
+    sides = pair.levels[0].split(" - ")
+    return pair._replace(levels=(" / ".join(sides),)) if len(sides) == 2 else pair
 
 
 def group_key(results: Collection, group: int) -> Key:
@@ -91,6 +98,8 @@ def of_table(frame: pd.DataFrame, heading: Any, known: Mapping[str, Row]) -> lis
     if "odds_ratio" in frame and "estimate" not in frame:
         frame = frame.rename(columns={"odds_ratio": "estimate"})
         metadata = replace(metadata, quantity="Odds ratio", is_ratio=True)
+    if metadata.is_known and frame.columns[:1].tolist() == ["estimate"]:  # As from margins().
+        frame = frame.assign(term="All rows")[["term", *frame.columns]]
     names = list(frame.columns)
     keys = names[: names.index("estimate")] if "estimate" in names else []
     numbers = [name for name in (*TEST_COLUMNS, "nobs") if name in names]

@@ -6,19 +6,20 @@ It travels in the frame's `attrs`. As JSON it costs nothing to copy, and goes in
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
 import pandas as pd
 
 from pdlogit.formula.terms import spelt
-from pdlogit.inference.margins.inputs import two_valued
 from pdlogit.report.rows import Row, coefficient_rows, lacks_references, variable_names
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
 
 _KEY = "pdlogit"
+_MAX_NAMED = 200  # Rows of tidy(). No paper prints more, and naming costs more than the table.
+CONTRAST = "Contrast"
 EXPONENTIAL = "exp(estimate)"  # Of what is known to be no ratio itself, or not known at all.
 
 
@@ -73,15 +74,14 @@ class Metadata:
         return rows
 
 
-def on_link_scale(result: Result, conf_level: float, exponentiate: bool = False) -> Metadata:
+def on_link_scale(result: Result, conf_level: float) -> Metadata:
     response, ratio_name = result.model.response, result.family.ratio_name
-    metadata = Metadata(
+    return Metadata(
         "Coefficient",
         ratio_name=EXPONENTIAL if ratio_name and lacks_references(result) else ratio_name,
         conf_level=float(conf_level),
         response=response.name + f" = {spelt(response.event)}" * (response.kind == "binary"),
     )
-    return metadata.exponentiated() if exponentiate else metadata
 
 
 def named_rows(results: Iterable[Result]) -> dict[str, Row]:
@@ -106,6 +106,8 @@ def factor_levels(results: Collection) -> dict[str, list[str]]:
 
 def _unit_steps(results: Collection) -> dict[str, list[str]]:
     """Effects that compare two values of a number have looked for them, and remembered."""
+    from pdlogit.inference.margins.inputs import two_valued
+
     return {
         str(name): [spelt(low), spelt(high)]
         for result in results.fitted.values()
@@ -116,6 +118,38 @@ def _unit_steps(results: Collection) -> dict[str, list[str]]:
 
 def _nobs(results: Collection) -> float:
     return float(sum(result.nobs for result in results.fitted.values()))
+
+
+def of_coefficients(
+    frame: pd.DataFrame, results: Sequence[Result], conf_level: float, exponentiate: bool
+) -> pd.DataFrame:
+    """Several fits have no one count of rows."""
+    first = results[0]
+    metadata = replace(
+        on_link_scale(first, conf_level),
+        nobs=float(first.nobs) if len(results) == 1 else None,
+        coefficients=named_rows(results),
+    )
+    return (metadata.exponentiated() if exponentiate else metadata).put_on(frame)
+
+
+def of_tidy(
+    frame: pd.DataFrame, results: Collection, conf_level: float, exponentiate: bool
+) -> pd.DataFrame:
+    if len(frame) <= _MAX_NAMED:
+        return of_coefficients(frame, [*results.fitted.values()], conf_level, exponentiate)
+    metadata = replace(on_link_scale(results.first, conf_level), nobs=_nobs(results))
+    return (metadata.exponentiated() if exponentiate else metadata).put_on(frame)
+
+
+def of_margins(frame: pd.DataFrame, results: Collection, conf_level: float) -> pd.DataFrame:
+    is_risk = results.first.model.response.kind != "number"
+    return replace(
+        on_link_scale(results.first, conf_level),
+        quantity="Predicted probability" if is_risk else "Predicted mean",
+        ratio_name=None,
+        nobs=_nobs(results),
+    ).put_on(frame)
 
 
 def of_effects(
@@ -148,7 +182,9 @@ def of_contrasts(
 ) -> pd.DataFrame:
     first = results.first
     metadata = replace(
-        on_link_scale(first, conf_level), quantity="Contrast", ratio_name=first.family.ratio_name
+        on_link_scale(first, conf_level),
+        quantity=CONTRAST,
+        ratio_name=first.family.ratio_name,
+        nobs=_nobs(results),
     )
-    metadata = metadata.exponentiated() if exponentiate else metadata
-    return replace(metadata, nobs=_nobs(results)).put_on(frame)
+    return (metadata.exponentiated() if exponentiate else metadata).put_on(frame)

@@ -2,6 +2,8 @@
 
 import io
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -114,6 +116,27 @@ def test_two_values_and_bins_of_a_number_share_their_rows_too(df):
     assert both.term.tolist() == fit.tidy().term.tolist()[1:4]
 
 
+def test_margins_say_what_they_are(df):
+    risks, counts = df.glm.logit("y ~ x + g").margins(), df.glm.poisson("k ~ x + g").margins("g")
+    table = regression_table({"a": risks, "b": counts})
+    assert table.columns.tolist() == ["a: predicted probability", "b: predicted mean"]
+    assert row(table, "All rows") == [*cells(risks), ""]
+    assert row(table, "N") == [str(len(df))] * 2
+    with pytest.raises(GlmError, match="no ratios"):
+        regression_table({"b": counts}, exponentiate=True)
+
+
+def test_a_small_clear_effect_is_told_from_zero_and_from_its_interval():
+    slope = {"term": ["age"], "estimate": -0.0054, "conf_low": -0.0072, "conf_high": -0.0036}
+    assert regression_table({"": pd.DataFrame(slope)}).iloc[0, 0] == "-0.005 (-0.007, -0.004)"
+
+
+def test_a_fit_imports_neither_margins_nor_summaries():
+    code = "import sys, pdlogit; pdlogit.datasets.study_hours().glm.logit('passed ~ hours').tidy()"
+    modules = subprocess.check_output([sys.executable, "-c", f"{code}; print(*sys.modules)"])
+    assert not re.findall(rb"pdlogit\.(?:inference\.margins\.|report\.(?:summary|cells))", modules)
+
+
 def test_subgroups_margins_and_contrasts(df):
     fit = df.glm.logit("y ~ x + g * h")
     effects = fit.marginal_effects("g", by="h")
@@ -125,6 +148,7 @@ def test_subgroups_margins_and_contrasts(df):
         fit.margins("g")
     )
     pairs = regression_table({"": fit.contrasts("g", by="h")})
+    assert pairs.loc["g"].index.tolist() == ["b / a", "c / a", "c / b"]
     assert pairs.iloc[:3, 0].tolist() == cells(fit.contrasts("g", by="h", exponentiate=True))[:3]
 
 

@@ -15,6 +15,7 @@ from pdlogit.distributions import exponentiated, wald_columns
 from pdlogit.errors import GlmError
 from pdlogit.formula.terms import spelt
 from pdlogit.frame.source import Source
+from pdlogit.inference.margins import SLOPE
 from pdlogit.inference.margins.averages import Averages, averaging_for, keyed
 from pdlogit.inference.margins.counterfactuals import scenario_sums
 from pdlogit.inference.margins.inputs import Inputs
@@ -25,7 +26,6 @@ from pdlogit.messages import shown
 from pdlogit.results.result import Result
 
 SCALES = ("difference", "ratio", "odds_ratio")
-SLOPE = "dY/dX"
 
 
 class Effect(NamedTuple):
