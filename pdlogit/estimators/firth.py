@@ -62,7 +62,7 @@ class Firth(MaximumLikelihood):
         objective, estimate = self.objective(result), result.estimate
         best = expansion(objective, estimate.coef)
         fixed = estimate.reported_as_combinations()[chosen & ~estimate.aliased]
-        loss, _ = Path(objective, fixed, estimate.coef, best.curvature).at(np.zeros(len(fixed)))
+        loss, _ = Path(objective, fixed, estimate.coef, best).at(np.zeros(len(fixed)))
         return 2 * float(loss - best.loss)
 
     def objective(self, result: Result) -> Objective:

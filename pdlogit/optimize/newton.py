@@ -101,6 +101,7 @@ def newton(
     starts: Iterable[Array],
     curvature: C | None = None,
     *,
+    first: Point[C] | None = None,
     tolerance: float = TOLERANCE,
     patience: int = MAX_ITERATIONS,
     final: Want = Want.CURVATURE,
@@ -108,11 +109,15 @@ def newton(
 ) -> Run[C]:
     """Minimise from the first start that has a finite loss, and end on a pass that has `final`.
 
+    `first` is the point at the first start, if that is at hand and finite.
     A `curvature` that is given serves in place of the first. The loop gives up after `patience`
     steps in a row that hardly shrink. Unless the objective's curvature `is_exact`, the last
     secants correct a new one too.
     """
-    coef, point = _first_finite(objective, starts, needs_curvature=curvature is None)
+    if first is None:
+        coef, point = _first_finite(objective, starts, needs_curvature=curvature is None)
+    else:
+        coef, point = next(iter(starts)), first
     secants = Secants(point.curvature or curvature)
     pace, converged = _Pace(tolerance), False
     history: list[Iteration] = []

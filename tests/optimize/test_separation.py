@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import RESPONSES, assert_close, estimates, fit_family, mentions, stat
+from scipy.optimize import minimize_scalar
 from scipy.stats import chi2
 
 from pdlogit import AliasWarning, SeparationWarning
+from pdlogit.families.links import LINKS
 
 
 @pytest.mark.parametrize(
@@ -121,3 +123,26 @@ def test_profile_interval_is_one_sided():
     lowest = np.exp(-chi2.ppf(0.95, 1) / 12)  # where -2 log(p^6) reaches the cut
     row = fit.tidy(conf_method="profile").loc[1, ["conf_low", "conf_high", "p_value"]]
     assert_close(row, [np.log(lowest / (1 - lowest)), np.inf, chi2.sf(12 * np.log(2), 1)])
+
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("outlier", [-300, 15, 300, 1e6])
+def test_profile_beside_a_pure_reference_level_that_is_one_outlier(df, link, outlier):
+    frame = pd.concat([df, df.head(1).assign(g="0", y=0, x=outlier)], ignore_index=True)
+    with pytest.warns(SeparationWarning):
+        table = frame.glm.fit("y ~ x + g", link=link).tidy(conf_method="profile")
+    assert not table[["statistic", "conf_low", "conf_high"]].isna().any(axis=None)
+    # At its bound the intercept costs as much as the interval allows.
+    bound, own = table.conf_high[0], frame.g == "0"
+
+    def deviance(slope):
+        rest = df.assign(o=slope * df.x).glm.fit("y ~ g", link=link, offset="o")
+        miss = -LINKS[link].tails(np.array([bound + slope * frame.x[own].item()]))[1][0]
+        return stat(rest, "deviance") + 2 * miss
+
+    plain = df.glm.fit("y ~ x + g", link=link)
+    slopes = plain.coef["x"] + np.array([-2, 2]) * plain.tidy().std_error[1]
+    with np.errstate(all="ignore"):
+        least = minimize_scalar(lambda b: np.log(deviance(b)), bounds=slopes, options={"xatol": 0})
+    assert_close(np.exp(least.fun) - stat(plain, "deviance"), chi2.ppf(0.95, 1), rtol=5e-3)
