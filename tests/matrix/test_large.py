@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from pdlogit import AliasWarning, SeparationWarning
+from pdlogit.runtime import thresholds
 
 ROWS, SHOPS = 150_000, 400
 
@@ -64,9 +65,16 @@ def test_sorted_rows_with_rare_events_and_a_rare_level(big):
 
 
 @pytest.mark.parametrize("right", ["x + z + g", "g * h"])
-def test_many_copies_of_the_sample_equal_frequency_weights(df, family, right):
-    copies = fit_family(pd.concat([df] * 600), family, right)
-    counted = fit_family(df.assign(n=600), family, right, weights="n", weight_type="frequency")
+@pytest.mark.parametrize("collapses", [True, False])
+def test_many_copies_of_the_sample_equal_frequency_weights(
+    df, family, right, collapses, monkeypatch
+):
+    if not collapses:  # They then go through the pilot, the secants and several blocks.
+        monkeypatch.setattr(thresholds, "COLLAPSE_ROWS", np.inf)
+        monkeypatch.setattr(thresholds, "BLOCK_ROWS", 10_000)
+    copies = fit_family(pd.concat([df] * 220), family, right)
+    assert (copies._results.first.frame.data.size <= 200) == collapses
+    counted = fit_family(df.assign(n=220), family, right, weights="n", weight_type="frequency")
     assert_same_fit(copies, counted)
     for name in ["nobs", "df_residual", "deviance", "null_deviance", "aic", "bic"]:
         assert_close(stat(copies, name), stat(counted, name))
@@ -126,3 +134,14 @@ def test_number_that_is_constant_within_a_wide_factor(big):
         fit = frame.glm.logit("y ~ size + x + shop")
     assert fit.coef.index[fit.coef.isna()].tolist() == ["size"]
     assert_close(fit.predict(), frame.glm.logit("y ~ x + shop").predict())
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_sparse_elimination_and_sums_by_pairs_of_outcomes(df, family, monkeypatch):
+    plain = fit_family(df, family, "x + g + C(wave)")
+    for name in ["KRONECKER_COLUMNS", "SPARSE_BORDER_COLUMNS"]:
+        monkeypatch.setattr(thresholds, name, 0)
+    assert_same_fit(fit_family(df, family, "x + g + C(wave)"), plain)
+    monkeypatch.setattr(thresholds, "ELIMINATED_COLUMNS", 0)
+    monkeypatch.setattr(thresholds, "SPARSE_BORDER_SHARE", 2)
+    assert_same_fit(fit_family(df, family, "x + g + C(wave)"), plain)

@@ -125,7 +125,6 @@ def test_profile_interval_is_one_sided():
     assert_close(row, [np.log(lowest / (1 - lowest)), np.inf, chi2.sf(12 * np.log(2), 1)])
 
 
-
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
 @pytest.mark.parametrize("outlier", [-300, 15, 300, 1e6])
 def test_profile_beside_a_pure_reference_level_that_is_one_outlier(df, link, outlier):
@@ -134,15 +133,14 @@ def test_profile_beside_a_pure_reference_level_that_is_one_outlier(df, link, out
         table = frame.glm.fit("y ~ x + g", link=link).tidy(conf_method="profile")
     assert not table[["statistic", "conf_low", "conf_high"]].isna().any(axis=None)
     # At its bound the intercept costs as much as the interval allows.
-    bound, own = table.conf_high[0], frame.g == "0"
+    bound = table.conf_high[0]
 
     def deviance(slope):
         rest = df.assign(o=slope * df.x).glm.fit("y ~ g", link=link, offset="o")
-        miss = -LINKS[link].tails(np.array([bound + slope * frame.x[own].item()]))[1][0]
-        return stat(rest, "deviance") + 2 * miss
+        risk = LINKS[link].mean(bound + slope * outlier)
+        return stat(rest, "deviance") - 2 * np.log1p(-min(risk, 1 - 1e-15))
 
     plain = df.glm.fit("y ~ x + g", link=link)
-    slopes = plain.coef["x"] + np.array([-2, 2]) * plain.tidy().std_error[1]
-    with np.errstate(all="ignore"):
-        least = minimize_scalar(lambda b: np.log(deviance(b)), bounds=slopes, options={"xatol": 0})
-    assert_close(np.exp(least.fun) - stat(plain, "deviance"), chi2.ppf(0.95, 1), rtol=5e-3)
+    slopes = np.sort((np.array([-20, 3]) - bound) / outlier)  # Where the row's loss matters.
+    least = minimize_scalar(deviance, bounds=slopes, options={"xatol": 1e-9})
+    assert_close(least.fun - stat(plain, "deviance"), chi2.ppf(0.95, 1), rtol=5e-3)
