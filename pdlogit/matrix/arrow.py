@@ -7,7 +7,7 @@ is ever factorised.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -75,43 +75,74 @@ class Arrow:
         return result
 
 
+class Flat(NamedTuple):
+    """Directions within a level that have no curvature."""
+
+    levels: Array
+    directions: Array  # One for each of those, over the level's coefficients.
+
+
+_NOT_FLAT = Flat(np.empty(0, np.intp), np.empty((0, 0)))
+
+
 class Cholesky:
-    """An arrow matrix, factorised. Pinned and dependent coefficients get no step."""
+    """An arrow matrix, factorised. Pinned and dependent coefficients get no step.
+
+    For [[D, B], [B', C]] with D^-1 = R R' level by level, `border` is R'B, levels by the rest, and
+    `upper` is U, where U'U is the Schur complement C - B' D^-1 B of the `kept` columns.
+    """
 
     def __init__(self, arrow: Arrow, pinned: Array | None, tolerance: float = SINGULAR) -> None:
         self.size, self.local = arrow.size, arrow.local
-        core, rest, border = arrow.core, arrow.rest, arrow.border
-        if pinned is not None and not (free := ~pinned[rest]).all():
-            core, rest = core[np.ix_(free, free)], rest[free]
-            border = None if border is None else border[..., free]
-        diagonal = core.diagonal()
-        self.local_log_determinant = 0.0
-        self.flat: Any = ()  # The levels in which a direction has no curvature, and the directions.
+        core, rest = arrow.core, arrow.rest
+        free: Array | slice = slice(None)
+        if pinned is not None and pinned[rest].any():
+            free = np.flatnonzero(~pinned[rest])
+            core, rest = core.take(free, 0).take(free, 1), rest[free]
+        diagonal, self.local_log_determinant = core.diagonal(), 0.0
+        self.flat = _NOT_FLAT
+        self.border: Any = None  # Sparse if it is mostly empty.
         if self.local is not None:
             self.roots = self._inverse_roots(arrow.blocks, pinned, tolerance)
-            border = self._by_level(self.roots.swapaxes(1, 2), border).reshape(self.local.size, -1)
-            core = core - _squared(border)
-        self.upper: Array
-        self.upper, failed = lapack.dpotrf(core) if len(rest) else (core, 0)
+            self.border = self._whitened(arrow.border)[:, free]
+            core = np.asarray(core - self.border.T @ self.border)
+        self.kept, self.dependent, self.overlap = rest, rest[:0], core[:, :0]
+        self.upper, order = _factor(core)
+        if order is not None:
+            diagonal = diagonal[order]
         #: The least share of a column that those before it leave unexplained.
-        self.weakest = min((self.upper.diagonal() ** 2 / diagonal).tolist(), default=1.0)
-        self.kept, self.dependent, self.overlap, self.border = rest, rest[:0], core[:, :0], border
-        if failed or not self.weakest > max(tolerance, _SAFE):
-            self._pivot(core, np.sqrt(abs(diagonal)) + (diagonal == 0), tolerance)
+        self.weakest = float((self.upper.diagonal() ** 2 / diagonal).min(initial=1.0))
+        if not self.weakest > max(tolerance, _SAFE):
+            own = arrow.core.diagonal()[free]
+            order = self._pivot(core, np.sqrt(abs(own)) + (own == 0), tolerance)
+        if order is not None:
+            self.kept, self.dependent = np.split(rest[order], [len(self.upper)])
+            self.border = None if self.border is None else self.border[:, order]
 
-    def _pivot(self, core: Array, scale: Array, tolerance: float) -> None:
-        """Take the strongest columns first, which reveals the rank."""
+    def _whitened(self, border: Array) -> Any:
+        """R'B. Two large factors meet in few of their cells, and a sparse matrix skips the rest."""
+        shape = self.local.size, border.shape[-1]
+        if shape[1] > thresholds.SPARSE_BORDER_COLUMNS:
+            at = np.flatnonzero(border != 0)
+            if len(at) < thresholds.SPARSE_BORDER_SHARE * border.size:
+                roots = by_level(
+                    self.roots, np.arange(shape[0]).reshape(self.local.shape), shape[0]
+                )
+                return roots.T @ sparse.csc_array((border.take(at), np.divmod(at, shape[1])), shape)
+        return self._by_level(self.roots.swapaxes(1, 2), border).reshape(shape)
+
+    def _pivot(self, core: Array, scale: Array, tolerance: float) -> Array:
+        """Take the strongest columns first, which reveals the rank. Returns their order."""
         upper, order, rank, _ = lapack.dpstrf(core / scale / scale[:, None], tolerance)
         order, rank = order - 1, rank if upper[0, 0] > tolerance**0.5 else 0
         self.weakest = float(upper[rank - 1, rank - 1]) ** 2 if rank else 1.0
-        self.kept, self.dependent = self.kept[order[:rank]], self.kept[order[rank:]]
         upper = np.triu(upper[:rank]) * scale[order]
         self.upper, self.overlap = upper[:, :rank], upper[:, rank:]
-        self.border = None if self.border is None else self.border.take(order, 1)
+        return np.asarray(order)
 
     @property
     def is_full_rank(self) -> bool:
-        return not len(self.dependent) and not (self.flat and len(self.flat[0]))
+        return not len(self.dependent) and not len(self.flat.levels)
 
     @staticmethod
     def _by_level(matrices: Array, vectors: Array) -> Array:
@@ -129,7 +160,7 @@ class Cholesky:
             values, vectors = np.linalg.eigh(unit)
         vectors, curved = vectors * scale[..., None], values > tolerance
         levels, which = np.nonzero(~curved)
-        self.flat = levels, vectors[levels, :, which]
+        self.flat = Flat(levels, vectors[levels, :, which])
         self.local_log_determinant = float(
             np.log(values[curved]).sum() - 2 * np.log(scale[free]).sum()
         )
@@ -177,7 +208,7 @@ class Cholesky:
         return self._extended(np.vstack([-fit, np.eye(len(self.dependent))])).T
 
     def null_space(self) -> Array:
-        levels, directions = self.flat or ((), ())
+        levels, directions = self.flat
         within_levels = np.zeros((len(levels), self.size))
         if len(levels):
             np.put_along_axis(within_levels, self.local[levels], directions, axis=1)
@@ -187,11 +218,26 @@ class Cholesky:
         return self.local_log_determinant + 2 * float(np.log(self.upper.diagonal()).sum())
 
 
-def _squared(border: Array) -> Array:
-    """B'B. Two large factors meet in few of their cells, and the sparse product skips the rest."""
-    if border.shape[1] > thresholds.SPARSE_BORDER_COLUMNS:
-        at = np.flatnonzero(border != 0)
-        if len(at) < thresholds.SPARSE_BORDER_SHARE * border.size:
-            few = sparse.csr_array((border.take(at), np.divmod(at, border.shape[1])), border.shape)
-            return np.asarray((few.T @ few).toarray())
-    return np.asarray(border.T @ border)
+def _factor(core: Array) -> tuple[Array, Array | None]:
+    """U with U'U the core, or zeros if there is none, and the order of its columns if that is new.
+
+    With a slope in each level, the core is an arrow itself. Its tips then go first, at no cost.
+    """
+    if len(core) > thresholds.SPARSE_BORDER_COLUMNS:
+        filled = core != 0
+        is_shaft = np.count_nonzero(filled, axis=0) > len(core) / 2
+        is_tip = (np.count_nonzero(filled[~is_shaft], axis=0) == 1) & (core.diagonal() > 0)
+        if (count := np.count_nonzero(is_tip := is_tip & ~is_shaft)) > len(core) / 2:
+            tips, others = np.flatnonzero(is_tip), np.flatnonzero(~is_tip)
+            upper, roots = np.zeros(core.shape, order="F"), np.sqrt(core.diagonal()[tips])
+            upper[range(count), range(count)] = roots
+            upper[:count, count:] = cross = core[np.ix_(tips, others)] / roots[:, None]
+            upper[count:, count:] = _dense_factor(core[np.ix_(others, others)] - cross.T @ cross)
+            return upper, np.append(tips, others)
+    return _dense_factor(core), None
+
+
+def _dense_factor(matrix: Array) -> Array:
+    # The transpose is the same matrix, and is in LAPACK's order.
+    upper, failed = lapack.dpotrf(matrix.T) if len(matrix) else (matrix, False)
+    return np.zeros(matrix.shape) if failed else np.asarray(upper)

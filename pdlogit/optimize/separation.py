@@ -151,7 +151,7 @@ class Separation:
         cholesky = Cholesky(
             self.problem.gram(resting), pinned, max(NULL_PIVOT, self._resolution**2)
         )
-        if cholesky.flat and len(cholesky.flat[0]) > MAX_DIRECTIONS:
+        if len(cholesky.flat.levels) + len(cholesky.dependent) > MAX_DIRECTIONS:
             return self
         return self.within(cholesky.null_space(), step)
 

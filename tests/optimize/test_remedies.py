@@ -10,17 +10,15 @@ from helpers import assert_close, assert_same_fit, estimates, fit_family, quietl
 from pdlogit.estimators.choice import estimator_of
 from pdlogit.optimize import maximise
 from pdlogit.optimize.problem import Problem
+from pdlogit.runtime.threads import numerical
 
 
 def test_columns_that_differ_only_in_rows_of_no_weight_get_a_new_basis():
     """Far out the curve is flat. Where it is steep, z is x but for a millionth."""
     rng = np.random.default_rng(0)
     x, gap = rng.normal(size=(2, 400))
-    x[:40], gap[:40] = np.copysign(300, x[:40]), 3e6 * gap[:40]
-    df = pd.DataFrame({"x": x, "z": x + 1e-6 * gap, "y": rng.logistic(size=400) < x})
-    df.loc[:39, "y"] = False
-    df.loc[:39, "x"], df.loc[:39, "z"] = -300, -300 - abs(gap[:40]) * 1e-6
-    df.loc[40:, "y"] = (rng.logistic(size=400) < x + gap)[40:]
+    df = pd.DataFrame({"x": x, "z": x + 1e-6 * gap, "y": rng.logistic(size=400) < x + gap})
+    df.loc[:39] = df.loc[:39].assign(x=-300.0, z=-300 - 3 * abs(gap[:40]), y=False)
     with patch.object(maximise, "_rebase", wraps=maximise._rebase) as rebase:
         fit = df.glm.logit("y ~ x + z")
     assert rebase.called
@@ -58,6 +56,6 @@ def test_refit_with_fewer_terms_keeps_the_rows_and_the_options(df, family):
     fit = fit_family(df, family, "x + gappy + g", **options)
     result = fit._results.first
     terms = tuple(term for place, term in enumerate(result.model.terms) if place != 2)
-    smaller = estimator_of(result.model.recipe).refit(result, terms, "A test")
+    smaller = numerical(estimator_of(result.model.recipe).refit)(result, terms, "A test")
     refitted = type(fit)(type(fit._results)(smaller))
     assert_same_fit(refitted, fit_family(df.dropna(subset="gappy"), family, "x + g", **options))
