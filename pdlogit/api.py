@@ -18,7 +18,6 @@ from pdlogit.frame.source import Source
 from pdlogit.inference.lr_test import lr_test as likelihood_ratio_test
 from pdlogit.model.options import Options
 from pdlogit.model.recipe import Recipe
-from pdlogit.report.comparison import side_by_side
 from pdlogit.results.collection import Collection
 from pdlogit.runtime.progress import Progress
 from pdlogit.runtime.threads import numerical
@@ -97,6 +96,8 @@ def compare(**fits: Fit | pd.DataFrame) -> pd.DataFrame:
     0  Intercept        -0.154          0.183             NaN              NaN
     1      hours         0.235          0.058           0.191            0.018
     """
+    from pdlogit.report.comparison import side_by_side
+
     tables = {
         n: f if isinstance(f, pd.DataFrame) else Fit(_results(f)).tidy() for n, f in fits.items()
     }

@@ -88,7 +88,7 @@ class _Profiler:
         )
 
     def _infinite(self, form: Array, side: float, separation: Separation) -> _Row:
-        """Come back from infinity to where the separated rows begin to count, and go on from there."""
+        """Come back from infinity to where the separated rows begin to count, and go on."""
         problem, limit = _apart_from(separation, form), separation.limited.likelihood.limit
         assert limit is not None
         stride = float(np.linalg.norm(form / problem.scale))

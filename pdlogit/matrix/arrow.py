@@ -17,6 +17,7 @@ from pdlogit.arrays import Array
 from pdlogit.runtime import thresholds
 
 SINGULAR = 1e-13  # Pivots below this share of their column are rounding error.
+_STRONG = 1e-2  # No tolerance is higher, so a column with such a share of its own is kept.
 _SAFE = 1e-4  # Above it, the order of the columns does not matter.
 
 
@@ -98,7 +99,7 @@ class Cholesky:
         free: Array | slice = slice(None)
         if pinned is not None and pinned[rest].any():
             free = np.flatnonzero(~pinned[rest])
-            core, rest = core.take(free, 0).take(free, 1), rest[free]
+            core, rest = core[np.ix_(free, free)], rest[free]
         diagonal, self.local_log_determinant = core.diagonal(), 0.0
         self.flat = _NOT_FLAT
         self.border: Any = None  # Sparse if it is mostly empty.
@@ -106,18 +107,12 @@ class Cholesky:
             self.roots = self._inverse_roots(arrow.blocks, pinned, tolerance)
             self.border = self._whitened(arrow.border)[:, free]
             core = np.asarray(core - self.border.T @ self.border)
-        self.kept, self.dependent, self.overlap = rest, rest[:0], core[:, :0]
-        self.upper, order = _factor(core)
+        upper, order, self.weakest = _factor(core, diagonal, tolerance)
         if order is not None:
-            diagonal = diagonal[order]
-        #: The least share of a column that those before it leave unexplained.
-        self.weakest = float((self.upper.diagonal() ** 2 / diagonal).min(initial=1.0))
-        if not self.weakest > max(tolerance, _SAFE):
-            own = arrow.core.diagonal()[free]
-            order = self._pivot(core, np.sqrt(abs(own)) + (own == 0), tolerance)
-        if order is not None:
-            self.kept, self.dependent = np.split(rest[order], [len(self.upper)])
-            self.border = None if self.border is None else self.border[:, order]
+            rest, self.border = rest[order], None if self.border is None else self.border[:, order]
+        rank = len(upper)
+        self.kept, self.dependent = rest[:rank], rest[rank:]
+        self.upper, self.overlap = upper[:, :rank], upper[:, rank:]
 
     def _whitened(self, border: Array) -> Any:
         """R'B. Two large factors meet in few of their cells, and a sparse matrix skips the rest."""
@@ -130,15 +125,6 @@ class Cholesky:
                 )
                 return roots.T @ sparse.csc_array((border.take(at), np.divmod(at, shape[1])), shape)
         return self._by_level(self.roots.swapaxes(1, 2), border).reshape(shape)
-
-    def _pivot(self, core: Array, scale: Array, tolerance: float) -> Array:
-        """Take the strongest columns first, which reveals the rank. Returns their order."""
-        upper, order, rank, _ = lapack.dpstrf(core / scale / scale[:, None], tolerance)
-        order, rank = order - 1, rank if upper[0, 0] > tolerance**0.5 else 0
-        self.weakest = float(upper[rank - 1, rank - 1]) ** 2 if rank else 1.0
-        upper = np.triu(upper[:rank]) * scale[order]
-        self.upper, self.overlap = upper[:, :rank], upper[:, rank:]
-        return np.asarray(order)
 
     @property
     def is_full_rank(self) -> bool:
@@ -218,26 +204,48 @@ class Cholesky:
         return self.local_log_determinant + 2 * float(np.log(self.upper.diagonal()).sum())
 
 
-def _factor(core: Array) -> tuple[Array, Array | None]:
-    """U with U'U the core, or zeros if there is none, and the order of its columns if that is new.
-
-    With a slope in each level, the core is an arrow itself. Its tips then go first, at no cost.
-    """
-    if len(core) > thresholds.SPARSE_BORDER_COLUMNS:
-        filled = core != 0
-        is_shaft = np.count_nonzero(filled, axis=0) > len(core) / 2
-        is_tip = (np.count_nonzero(filled[~is_shaft], axis=0) == 1) & (core.diagonal() > 0)
-        if (count := np.count_nonzero(is_tip := is_tip & ~is_shaft)) > len(core) / 2:
-            tips, others = np.flatnonzero(is_tip), np.flatnonzero(~is_tip)
-            upper, roots = np.zeros(core.shape, order="F"), np.sqrt(core.diagonal()[tips])
-            upper[range(count), range(count)] = roots
-            upper[:count, count:] = cross = core[np.ix_(tips, others)] / roots[:, None]
-            upper[count:, count:] = _dense_factor(core[np.ix_(others, others)] - cross.T @ cross)
-            return upper, np.append(tips, others)
-    return _dense_factor(core), None
+class _Factor(NamedTuple):
+    upper: Array  # U, rank by columns, where U'U is the matrix.
+    order: Array | None  # Of the columns, unless they keep theirs.
+    weakest: float  # The least share of a column that those before it leave unexplained.
 
 
-def _dense_factor(matrix: Array) -> Array:
-    # The transpose is the same matrix, and is in LAPACK's order.
-    upper, failed = lapack.dpotrf(matrix.T) if len(matrix) else (matrix, False)
-    return np.zeros(matrix.shape) if failed else np.asarray(upper)
+def _factor(core: Array, whole: Array, tolerance: float) -> _Factor:
+    """`whole` is the diagonal from before anything was eliminated, which shares refer to."""
+    if not len(core):
+        return _Factor(core, None, 1.0)
+    if len(core) > thresholds.SPARSE_BORDER_COLUMNS and (is_tip := _tips(core, whole)).any():
+        return _tips_first(core, whole, tolerance, is_tip)
+    upper, failed = lapack.dpotrf(core.T)  # It is symmetric, and that is LAPACK's order.
+    weakest = min((upper.diagonal() ** 2 / whole).tolist())
+    if not failed and weakest > max(tolerance, _SAFE):
+        return _Factor(upper, None, weakest)
+    # Taking the strongest columns first reveals the rank.
+    scale = np.sqrt(abs(whole)) + (whole == 0)
+    upper, order, rank, _ = lapack.dpstrf(core / scale / scale[:, None], tolerance)
+    order, rank = order - 1, rank if upper[0, 0] > tolerance**0.5 else 0
+    weakest = float(upper[rank - 1, rank - 1]) ** 2 if rank else 1.0
+    return _Factor(np.triu(upper[:rank]) * scale[order], order, weakest)
+
+
+def _tips(core: Array, whole: Array) -> Array:
+    """With a slope in each level, the core is an arrow itself: most columns meet only a few."""
+    filled = core != 0
+    is_shaft = np.count_nonzero(filled, axis=1) > len(core) / 2
+    is_alone = np.count_nonzero(filled & ~is_shaft, axis=1) == 1
+    is_tip = is_alone & ~is_shaft & (core.diagonal() > _STRONG * whole)
+    return np.asarray(is_tip & (is_tip.mean() > 0.5))
+
+
+def _tips_first(core: Array, whole: Array, tolerance: float, is_tip: Array) -> _Factor:
+    """Their part of U is diagonal, so only the other columns need LAPACK."""
+    tips, others = np.flatnonzero(is_tip), np.flatnonzero(~is_tip)
+    roots, count = np.sqrt(core.diagonal()[tips]), len(tips)
+    cross = core[np.ix_(tips, others)] / roots[:, None]
+    tail = _factor(core[np.ix_(others, others)] - cross.T @ cross, whole[others], tolerance)
+    order = slice(None) if tail.order is None else tail.order
+    upper = np.zeros((count + len(tail.upper), len(core)), order="F")
+    upper[range(count), range(count)] = roots
+    upper[:count, count:], upper[count:, count:] = cross[:, order], tail.upper
+    weakest = min(tail.weakest, (roots**2 / whole[tips]).min())
+    return _Factor(upper, np.append(tips, others[order]), weakest)
