@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,10 +71,7 @@ class Robust(CovarianceKind):
             f"Robust errors rest on the residuals, which have only {counted(spare, 'degree')} of "
             "freedom, so intervals may be far too narrow. Use fewer terms."
         )
-
-        def marked() -> Data:
-            return Data(frame.data.parts.map(support.marked_by_row), frame.data.size)
-
+        marked = partial(support.marked_rows, frame.data)
         return replace(
             plain,
             covariance=covariance,

@@ -17,8 +17,9 @@ from scipy import sparse
 
 from pdlogit.arrays import Array
 from pdlogit.covariance import support
+from pdlogit.matrix.arrow import by_level
 from pdlogit.matrix.block import Block
-from pdlogit.matrix.covariance import Covariance, by_level
+from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data, each_block
 from pdlogit.matrix.rows import Rows
 from pdlogit.optimize.problem import Problem
@@ -163,6 +164,14 @@ class GlmScores(Scores):
 
         moments = map(predictor.assemble, Problem(likelihood, marked).total(sums))
         return support.of_arrows(support.Moments(*moments), likelihood.pinned, self.inverse)
+
+
+class AdjustedScores(GlmScores):
+    """At an estimate that solves adjusted equations, as Firth's does."""
+
+    def is_supported(self, meat: Meat, dispersion: float) -> bool:
+        """A lone unit's score is the adjustment and not zero, so a full meat proves nothing."""
+        return False
 
 
 class WhitenedScores(Scores):

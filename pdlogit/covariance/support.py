@@ -18,6 +18,7 @@ from pdlogit.arrays import Array
 from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
+from pdlogit.matrix.data import Data
 from pdlogit.matrix.rows import Rows
 
 _NO_VARIANCE = 1e-11  # Of marks between 0 and 1. Rounding leaves 1e-15, and two units far more.
@@ -36,6 +37,10 @@ def marked_by_unit(rows: Rows, keys: Array) -> Rows:
     """The rows with two further columns: the mean and the mean square of their marks."""
     marks = keys.astype(np.uint64) * _MIXER / 2.0**64
     return rows.with_columns([marks, marks**2])
+
+
+def marked_rows(data: Data) -> Data:
+    return Data(data.parts.map(marked_by_row), data.size)
 
 
 def marked_by_row(rows: Rows) -> Rows:

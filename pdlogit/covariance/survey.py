@@ -10,7 +10,6 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,10 +19,11 @@ from pdlogit.covariance import support
 from pdlogit.covariance.kind import CovarianceKind
 from pdlogit.covariance.sandwich import few_clusters, sandwich, unsupported
 from pdlogit.covariance.scores import Scores
-from pdlogit.covariance.units import Reweighting, Units
+from pdlogit.covariance.units import Reweighting, Units, fitted_rows
 from pdlogit.errors import GlmError
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Factor
+from pdlogit.frame.labels import check_spellings
 from pdlogit.frame.tally import Tally
 from pdlogit.matrix.data import Data
 from pdlogit.messages import counted, listed, shown
@@ -43,13 +43,14 @@ class Survey(CovarianceKind):
         def by_stratum(values: Array) -> Reweighting:
             return partial(_by_stratum, options.strata, strata.labels, np.sqrt(values))
 
-        units = Units(model, frame, names + options.cluster)
         if options.cluster:
+            units = Units(model, frame, names + options.cluster)
             meat, marked = units.meat(scores, by_stratum(factors))[1], units.marked
         else:
-            rows = Data(units.parts(by_stratum(factors)).map(itemgetter(0)), frame.data.size)
-            meat = scores.meat(rows, 0.0)
-            marked = partial(Data, frame.data.parts.map(support.marked_by_row), frame.data.size)
+            frames = frame.source.parts(model.recipe.columns("fit"))
+            rows = frames.map(partial(fitted_rows, model, by_stratum(factors)))
+            meat = scores.meat(Data(rows, frame.data.size), 0.0)
+            marked = partial(support.marked_rows, frame.data)
         covariance = sandwich(scores.inverse, meat)
         if names:  # Otherwise T is the whole score, which is zero.
             between = Units(model, frame, names).meat(scores, by_stratum(factors / sizes))[1]
@@ -62,7 +63,7 @@ class Survey(CovarianceKind):
             df=count - used,
             clusters=count if options.cluster else None,
             description=f"survey design of {design}" + ", with fpc" * (options.fpc is not None),
-            doubts=few_clusters(count - used + 1, "independent unit"),
+            doubts=few_clusters(min(count - used + 1, strata.fitted_units), "independent unit"),
             unsupported=unsupported(scores, meat, plain.dispersion, marked),
         )
 
@@ -72,6 +73,7 @@ class _Strata(NamedTuple):
     sizes: Array  # Units in the sample, whether or not they have fitted rows.
     populations: Array
     is_used: Array  # Whether it has a fitted row. The others add nothing, not even df.
+    fitted_units: int  # In all strata. A subset may lie in a few units of a large design.
 
 
 def _stratum(name: Any, columns: Columns) -> Factor:
@@ -99,6 +101,8 @@ def _census(model: Model, columns: Columns) -> tuple[Tally, Tally | None]:
 def _strata(model: Model, frame: ModelFrame) -> _Strata:
     options = model.options
     units, stated = frame.source.parts(model.recipe.columns("fit")).reduce(partial(_census, model))
+    for column, factor in zip((options.strata, *options.cluster), units.factors):
+        check_spellings(column, factor.levels)
     stratum = units.factors[0].recoded(units.factors[0].used())
     sizes = np.bincount(stratum.codes, None if options.cluster else units.sums[0]).astype(float)
     is_used = np.bincount(stratum.codes, units.sums[1]) > 0
@@ -133,4 +137,5 @@ def _strata(model: Model, frame: ModelFrame) -> _Strata:
         "has a single sampling unit, which shows no variance",
         "Merge it with a similar stratum, or give it an fpc of 1 if it was sure to be drawn",
     )
-    return _Strata(stratum.levels, sizes, populations, is_used)
+    fitted = (units.sums[1] > 0 if options.cluster else units.sums[1]).sum()
+    return _Strata(stratum.levels, sizes, populations, is_used, int(fitted))

@@ -15,6 +15,8 @@ from pdlogit.arrays import Array
 from pdlogit.covariance import support
 from pdlogit.covariance.scores import Meat, Scores, Totals
 from pdlogit.frame.columns import Columns
+from pdlogit.frame.factor import Factor
+from pdlogit.frame.labels import check_spellings
 from pdlogit.frame.tally import combinations, hashes
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.rows import Rows
@@ -58,14 +60,21 @@ class Units:
 Reweighting = Callable[[Columns], Array]
 
 
+def _labels(columns: Columns, names: tuple[Any, ...]) -> list[Factor]:
+    factors = [columns.labels(name) for name in names]
+    for name, factor in zip(names, factors):
+        if factor.origin != "values":
+            check_spellings(name, factor.levels)
+    return factors
+
+
 def _codes(columns: Columns, names: tuple[Any, ...]) -> Array:
-    if len(names) == 1:
-        return columns.labels(names[0]).codes
-    return combinations([columns.labels(name) for name in names], columns.size)[0]
+    factors = _labels(columns, names)
+    return factors[0].codes if len(factors) == 1 else combinations(factors, columns.size)[0]
 
 
 def _hashes(columns: Columns, names: tuple[Any, ...]) -> Array:
-    return hashes([columns.labels(name) for name in names])
+    return hashes(_labels(columns, names))
 
 
 def _read(
@@ -75,10 +84,15 @@ def _read(
     reweighted: Reweighting | None,
     columns: Columns,
 ) -> tuple[Rows, Array]:
+    rows = fitted_rows(model, reweighted, columns)
+    return rows, rows.used(keys(columns, names))
+
+
+def fitted_rows(model: Model, reweighted: Reweighting | None, columns: Columns) -> Rows:
     rows = model.rows(columns, "fit", FITTED)
     if reweighted is not None:
         rows.weight = reweighted(columns) * (1 if rows.weight is None else rows.weight)
-    return rows, rows.used(keys(columns, names))
+    return rows
 
 
 class _Piece(NamedTuple):

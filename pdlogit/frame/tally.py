@@ -64,7 +64,9 @@ def hashes(factors: Sequence[Factor]) -> Array:
 
 
 def _spelling(label: Any) -> str:
-    """Equal labels are spelt alike: 1 and 1.0, or one moment in two time zones."""
+    """One label is spelt alike however a partition stores it: 1, 1.0 and "1", or in any zone."""
+    if isinstance(label, str):
+        return ascii(label)[1:-1]
     if isinstance(label, int | float | Decimal):
         return str(int(label) if float(label).is_integer() else float(label))
     if isinstance(label, datetime.date):

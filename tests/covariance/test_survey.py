@@ -14,7 +14,7 @@ from helpers import (
 from paths import PATHS, forced
 from scipy import stats
 
-from pdlogit import GlmError
+from pdlogit import GlmError, InferenceWarning
 
 SURVEY = {"weights": "t", "weight_type": "sampling"}
 DESIGNS = {
@@ -104,3 +104,25 @@ def test_a_lone_unit_is_refused_unless_it_was_certain(df):
 def test_refusals(df, options, words):
     with pytest.raises(GlmError, match=words):
         df.glm.logit("y ~ x", **options)
+
+
+@pytest.mark.parametrize("design", [{"subset": "late"}, {"fpc": "everyone"}])
+def test_rows_as_units_of_one_stratum_on_dask(df, design):
+    dd = pytest.importorskip("dask.dataframe")
+    df = df.assign(everyone=5_000)
+    assert_same_fit(
+        *(d.glm.logit("y ~ x", **SURVEY, **design) for d in (dd.from_pandas(df, 3), df))
+    )
+
+
+def test_a_subset_in_few_units_of_a_large_design_is_pointed_out(df):
+    df = df.assign(unit=range(len(df))).eval("unit = unit % 40").eval("few = unit < 3")
+    with pytest.warns(InferenceWarning, match="only 3 independent units"):
+        df.glm.logit("y ~ x", **SURVEY, cluster="unit", subset="few")
+
+
+@pytest.mark.parametrize("option", ["cluster", "strata"])
+def test_a_number_and_its_text_are_not_two_units(df, option):
+    mixed = [str(site) if row % 2 else site for row, site in enumerate(df.site.tolist())]
+    with pytest.raises(GlmError, match="has both"):
+        df.assign(site=mixed).glm.logit("y ~ x", **SURVEY, **{option: "site"})
