@@ -25,19 +25,20 @@ class Expansion:
         self.text, self.dot = text, dot
         self.order: dict[Expression, int] = {}
         self.written: set[Expression] = set()  # As opposed to those that only a dot brought.
+        self.intercept = True  # As in R, the last 0 or 1 settles it, inside whatever brackets.
+        self.is_adding = True  # False under an odd number of minuses.
         self.work = 0
 
-    def sum(self, summands: Iterable[tuple[str, Syntax]], terms: Terms) -> Terms:
-        """Add to `terms` and take from them, from left to right."""
+    def sum(self, summands: Iterable[tuple[str, Syntax]]) -> Terms:
+        """Terms are added and taken away from left to right."""
+        terms: Terms = {}
+        outside = self.is_adding
         for sign, summand in summands:
+            self.is_adding = outside == (sign == "+")
             if isinstance(summand, Leaf) and summand.text == "0":
-                sign, found = "+-"[sign == "+"], {INTERCEPT: None}
-            elif sign == "+" and isinstance(summand, Sum):
-                # Brackets keep a minus to themselves, unless it is about the intercept.
-                own = {INTERCEPT: terms.pop(INTERCEPT)} if INTERCEPT in terms else {}
-                found = self.sum(summand.summands, own)
-            else:
-                found = self.terms(summand)
+                self.intercept = not self.is_adding
+                continue
+            found = self.terms(summand)
             if sign == "+":
                 terms.update(found)
                 self.check(len(terms), summand)
@@ -48,13 +49,14 @@ class Expansion:
                         summand, "An offset cannot be subtracted. Write + offset(-x) for that."
                     )
                 terms.pop(term, None)
+        self.is_adding = outside
         return terms
 
     def terms(self, node: Syntax) -> Terms:
         if isinstance(node, Leaf):
             return self.leaf(node)
         if isinstance(node, Sum):
-            return self.sum(node.summands, {})
+            return self.sum(node.summands)
         if isinstance(node, Bar):
             raise self.error(
                 node, "Random effects stand alone, and are added with +, as in x + (1 | g)."
@@ -74,6 +76,7 @@ class Expansion:
 
     def leaf(self, leaf: Leaf) -> Terms:
         if leaf.text == "1":
+            self.intercept = self.is_adding
             return {INTERCEPT: None}
         if leaf.text == ".":
             if self.dot is None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
 from pdlogit.errors import GlmError
-from pdlogit.formula.algebra import INTERCEPT, Expansion
+from pdlogit.formula.algebra import Expansion
 from pdlogit.formula.expression import Expression
 from pdlogit.formula.groups import RandomTerm, grouping
 from pdlogit.formula.syntax import Bar, FormulaReader, Leaf, Sum, Syntax
@@ -29,6 +29,8 @@ class Formula:
     random: tuple[RandomTerm, ...] = ()
     #: Factors that may have one level, and then no estimate: those that only a dot brought in.
     may_be_constant: frozenset[Expression] = frozenset()
+    #: Names that are only taken away. A misspelt one would leave its column in the model.
+    removed: tuple[Any, ...] = field(default=(), compare=False)
 
     @cached_property
     def groupings(self) -> list[Expression]:
@@ -80,7 +82,7 @@ def _expand(
     text: str, response: Expression, summands: list[tuple[str, Syntax]], dot: list[Any] | None
 ) -> Formula:
     expansion = Expansion(text, dot)
-    terms = expansion.sum(summands, {INTERCEPT: None})
+    terms = expansion.sum(summands)
     offsets, predictors = [], []
     for term in sorted(terms, key=len):
         variables = tuple(sorted(term, key=expansion.order.__getitem__))
@@ -93,9 +95,14 @@ def _expand(
             offsets.append(variables[0])
         elif variables:
             predictors.append(variables)
-    implied = frozenset(expansion.order) - expansion.written
+    unused = expansion.written.difference(*terms)
     return Formula(
-        response, (*predictors,), (*offsets,), INTERCEPT in terms, may_be_constant=implied
+        response,
+        (*predictors,),
+        (*offsets,),
+        expansion.intercept,
+        may_be_constant=frozenset(expansion.order) - expansion.written,
+        removed=tuple(v.names[0] for v in expansion.order if v in unused and not v.calls),
     )
 
 

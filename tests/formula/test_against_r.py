@@ -26,3 +26,19 @@ def test_values(df, text):
 @pytest.mark.parametrize("formula", R["fits"])
 def test_fits(df, formula):
     assert_close(df.glm.lpm(formula).coef, R["fits"][formula])
+
+
+@pytest.mark.parametrize(
+    ("nested", "plain"),
+    [
+        ("(0 + g + x)^2", "0 + g * x"),
+        ("(g + x - 1)^2", "0 + g * x"),
+        ("(g - 1) * x", "0 + g * x"),
+        ("0 + (1 + x + z)^2", "x * z"),
+        ("x + z - (z - 1)", "x"),
+        ("x + z - (z + 1)", "0 + x"),
+    ],
+)
+def test_the_last_zero_or_one_settles_the_intercept_inside_any_brackets(df, nested, plain):
+    one, other = (df.glm.logit(f"y ~ {terms}").coef.index.tolist() for terms in (nested, plain))
+    assert one == other
