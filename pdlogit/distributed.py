@@ -136,7 +136,9 @@ class DaskSource(Source):
 
     def _selected(self, names: Iterable[Any]) -> Any:
         """Dask pushes the selection down to the files, so no other column is read."""
-        check_names(self.names, chosen := list(dict.fromkeys(names)))
+        check_names(self.names, wanted := dict.fromkeys(names))
+        # In the frame's own order, as Dask cannot reorder the columns of a `categorize()`.
+        chosen = [name for name in self.names if name in wanted]
         return self._frame[chosen or list(self.names)[:1]]
 
     def parts(self, names: Iterable[Any], read: bool = True) -> Parts[Columns]:

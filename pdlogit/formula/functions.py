@@ -12,7 +12,7 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.formula.contrasts import CONTRASTS, Coding, Treatment
-from pdlogit.formula.operators import numbers, whole
+from pdlogit.formula.operators import numbers, stored_numbers, whole
 from pdlogit.frame.factor import Factor, dictionary_order, is_missing
 from pdlogit.frame.reading import as_factor
 from pdlogit.messages import listed, shown
@@ -135,8 +135,8 @@ def _elementwise(function: Callable[[Array], Array], x: Any) -> Array:
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     name: partial(_elementwise, getattr(np, name))
-    for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs")
-} | {"log": _log}
+    for name in ("log2", "log10", "log1p", "exp", "sqrt")
+} | {"log": _log, "abs": lambda x: abs(stored_numbers(x))}
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": lambda x: x,

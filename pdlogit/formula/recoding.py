@@ -176,4 +176,4 @@ def as_numeric(value: Any, levels: list[Any] | None) -> Array:
         return as_factor(value).recoded(levels).lookup(np.arange(1.0, len(levels) + 1), np.nan)
     if isinstance(value, Factor):
         return value.lookup(list(map(number_or_nan, value.levels)), np.nan)
-    return numbers(value)
+    return stored_numbers(value)

@@ -15,10 +15,11 @@ from pdlogit.errors import GlmError
 from pdlogit.formula.expression import Call, Expression, Name
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Factor, merged
+from pdlogit.frame.labels import is_merely_sorted
 from pdlogit.frame.reading import as_factor, is_category
 from pdlogit.frame.source import Source
 from pdlogit.frame.times import TIMELESS, TimeType
-from pdlogit.messages import shown
+from pdlogit.messages import listed, shown
 
 _ORDERINGS = ("<", "<=", ">", ">=")
 COMPARISONS = (*_ORDERINGS, "==", "!=", "%in%")
@@ -43,8 +44,7 @@ class Types:
             if call.function in _ORDERINGS:
                 for name in (side.name for side in call.arguments if isinstance(side, Name)):
                     if name in names and is_category(source.dtype(name)):
-                        levels = source.parts([name]).reduce(partial(_levels, name), merged)
-                        types.orders[name] = levels.levels
+                        types.orders[name] = _order(name, source)
         return types
 
     def comparable(self, call: Call, sides: list[Any]) -> list[Any]:
@@ -82,6 +82,17 @@ class Types:
         zone = self.zones.get(name)
         held = "without a time zone" if zone is None else f"in the time zone {zone}"
         return f"dates {held} at the fit. Make these alike, with .dt.tz_localize({zone!r})"
+
+
+def _order(name: Any, source: Source) -> tuple[Any, ...]:
+    category = source.parts([name]).reduce(partial(_levels, name), merged)
+    if is_merely_sorted(category):
+        raise GlmError(
+            f"The levels of {shown(name)} are only sorted as text ({listed(category.levels)}), so "
+            "< and > may mislead. Declare their order with pd.Categorical(column, [lowest, ..., "
+            "highest], ordered=True), or confirm this one with .cat.as_ordered()."
+        )
+    return category.levels
 
 
 def _levels(name: Any, columns: Columns) -> Factor:

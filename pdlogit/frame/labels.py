@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections.abc import Sequence
 from math import isnan, nan
@@ -10,7 +11,7 @@ from unicodedata import normalize
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError, LabelWarning
-from pdlogit.frame.factor import Factor
+from pdlogit.frame.factor import Factor, dictionary_order
 from pdlogit.messages import listed, shown
 
 NUMBER_SHARE = 0.8
@@ -26,9 +27,10 @@ _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}\.?"
 _DATE = (
     r"(?:[A-Za-z]{3,9},?\s)?(?:\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"  # Perhaps after a weekday.
     rf"|\d{{1,4}}(?:st|nd|rd|th|\.)?[-/\s]?{_MONTH},?[-/\s]?\d{{1,4}}"
-    rf"|{_MONTH}[-/\s]\d{{1,2}}(?:st|nd|rd|th)?,?[-/\s]\d{{2,4}})(?:,?[ T:]\d.*)?"
+    rf"|{_MONTH}[-/\s](?:\d{{1,2}}(?:st|nd|rd|th)?,?[-/\s])?\d{{2,4}})(?:,?[ T:]\d.*)?"
 )
-_MEASUREMENT = re.compile(rf"[<>~\u2264\u2265]?=?\s?{_NUMBER.pattern}\D{{0,8}}|{_DATE}")
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d[.\d]*)?(?i:\s?[ap]m)?"
+_MEASUREMENT = re.compile(rf"[<>~\u2264\u2265]?=?\s?{_NUMBER.pattern}\D{{0,8}}|{_DATE}|{_CLOCK}")
 _MANY_LEVELS = 15
 #: What Stata, SAS and spreadsheets write for a gap.
 _PLACEHOLDERS = {".", "..", "-", "--", "\u2013", "\u2014", "?"}
@@ -108,7 +110,7 @@ def placeholders(name: Any, levels: Sequence[Any]) -> list[Warning]:
 
 
 def check_spellings(name: Any, levels: Sequence[Any]) -> None:
-    """Refuse 1 beside "1", which would be two coefficients of one name."""
+    """Refuse 1 beside "1", which would be two levels or clusters of one name."""
     if str not in (kinds := set(map(type, levels))) or len(kinds) == 1:
         return
     text = {level for level in levels if isinstance(level, str)}
@@ -118,6 +120,24 @@ def check_spellings(name: Any, levels: Sequence[Any]) -> None:
                 f"{shown(name)} has both {shown(level)} and the text {shown(str(level))}. "
                 "Give the column one type, with astype(str) or pd.to_numeric."
             )
+
+
+def check_dates(name: Any, levels: Sequence[Any]) -> None:
+    """Refuse dates that a word among them has made labels, as in a spreadsheet's column."""
+    if levels and isinstance(levels[-1], datetime.date):  # Dates sort after numbers and text.
+        others = [level for level in levels if not isinstance(level, datetime.date)]
+        raise GlmError(
+            f"Column {shown(name)} holds dates, and also {listed(others)}. Correct those, or make "
+            f"them gaps with pd.to_datetime(errors='coerce'), or write C({name}) for labels."
+        )
+
+
+def is_merely_sorted(category: Factor) -> bool:
+    """`read_spss`, `as_factors` and `astype` sort text, and that is seldom its order."""
+    levels = list(category.levels)
+    if category.is_ordered or not any(isinstance(level, str) for level in levels):
+        return False
+    return levels in (dictionary_order(levels), sorted(levels, key=str))
 
 
 def measurements(name: Any, levels: Sequence[Any]) -> list[Warning]:

@@ -73,5 +73,7 @@ def _unchained(spec: str) -> str:
     pairs = []
     for constraint in spec.split(","):
         sides = [side.strip() for side in constraint.split("=")]
+        if len(sides) == 2 and "b" not in sides[0]:  # So that `1 = a` estimates a, not -a.
+            sides.reverse()
         pairs += [" = ".join(pair) for pair in pairwise(sides)] or sides
     return ",".join(pairs)

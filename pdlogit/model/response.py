@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from pdlogit.errors import GlmError, LabelWarning
-from pdlogit.frame.factor import dictionary_order, with_first
+from pdlogit.frame.factor import with_first
 from pdlogit.frame.labels import (
     check_spellings,
+    is_merely_sorted,
     near_duplicates,
     numbers_as_text,
     placeholders,
@@ -166,7 +167,6 @@ def _outcomes(name: str, seen: Levels, options: Options) -> Response:
 
 
 def _check_order(name: str, seen: Levels) -> None:
-    """`read_spss`, `as_factors` and `astype` sort text, and that is seldom its order."""
     factor, labels = seen.factor, seen.used
     if not any(isinstance(label, str) for label in labels):
         return
@@ -174,9 +174,7 @@ def _check_order(name: str, seen: Levels) -> None:
         raise GlmError(
             f"The response {shown(name)} is text, so {listed(labels)} have no order. {_DECLARE}"
         )
-    declared = list(factor.levels)
-    is_sorted = declared in (dictionary_order(declared), sorted(declared, key=str))
-    if is_sorted and not factor.is_ordered and tuple(map(spelling, labels)) not in PLAIN_PAIRS:
+    if is_merely_sorted(factor) and tuple(map(spelling, labels)) not in PLAIN_PAIRS:
         raise GlmError(
             f"The outcomes of {shown(name)} are only sorted as text ({listed(labels)}), which may "
             f"not be their order. {_DECLARE} If it is, use .cat.as_ordered()."

@@ -50,6 +50,8 @@ def _checked_as_text(expression: Expression, seen: Levels) -> list[Warning]:
     notices = [] if factor.origin == "values" else labels.placeholders(name, seen.used)
     if not labels.may_be_numbers(factor):
         return notices
+    if factor.origin == "text":
+        labels.check_dates(name, factor.levels)
     if labels.spells_numbers(factor.levels, seen.counts):
         raise labels.numbers_as_text(name, factor.levels)  # The cause may be in a dropped row.
     return notices + labels.measurements(name, seen.used)

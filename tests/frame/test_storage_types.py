@@ -179,3 +179,43 @@ def test_hashes_stand_for_labels_and_not_for_their_storage():
     whole, broken = as_factor(np.array([2, 1, 1])), as_factor(np.array([1.0, 2.0, 0.5]))
     assert hashes([whole])[:2].tolist() == hashes([broken])[1::-1].tolist()
     assert len({*hashes([whole, as_factor(np.array([1, 2, 1]))])}) == 3
+
+
+@pytest.mark.parametrize("term", ["I(abs(dose) > 0.2)", "I(as.numeric(dose) > 0.2)"])
+def test_a_narrow_float_keeps_its_edge_through_exact_functions(df, term):
+    df = df.assign(dose=np.resize([0.1, 0.2, -0.2, 0.3], len(df)))
+    assert_same_fit(*(d.glm.logit(f"y ~ {term}") for d in (df.astype({"dose": "f4"}), df)))
+
+
+def test_a_word_among_date_objects_is_named(df):
+    days = [datetime.date(2024, 1, 1 + row % 5) for row in range(len(df))]
+    df = df.assign(day=["unknown"] * 20 + days[20:])
+    with pytest.raises(GlmError, match="holds dates, and also 'unknown'"):
+        df.glm.logit("y ~ day")
+    assert len(df.glm.lpm("y ~ C(day)").coef) == 6
+
+
+@pytest.mark.parametrize("spelling", ["%b %Y", "%b-%y", "%B %Y", "%H:%M", "%I:%M:%S %p"])
+def test_months_and_times_of_day_as_text_are_noticed(df, spelling):
+    moments = pd.date_range("2020-01-01", periods=20, freq="745h").strftime(spelling)
+    with pytest.warns(LabelWarning, match="look like"):
+        df.assign(when=np.resize(moments, len(df))).glm.lpm("y ~ when")
+
+
+def test_a_category_that_is_only_sorted_is_not_compared_by_order(df):
+    often = pd.Categorical(np.resize(["Never", "Weekly", "Daily"], len(df)))
+    with pytest.raises(GlmError, match="only sorted"):
+        df.assign(often=often).glm.logit("y ~ I(often >= 'Weekly')")
+    confirmed = df.assign(often=often.as_ordered()).glm.logit("y ~ I(often >= 'Weekly')")
+    assert_same_fit(confirmed, df.assign(often=often).glm.logit("y ~ I(often == 'Weekly')"))
+
+
+def test_a_cluster_is_one_whether_a_partition_stores_it_as_a_number_or_as_text():
+    keys = [hashes([factorize(pd.Series(ids))]) for ids in ([1, 20], ["1", "20"], ["01", "2"])]
+    assert (keys[0] == keys[1]).all() and (keys[0] != keys[2]).all()
+
+
+def test_columns_of_a_categorized_dask_frame_in_any_order(df):
+    dd = pytest.importorskip("dask.dataframe")
+    rows = dd.from_pandas(df[["x", "g", "z", "y"]].astype({"g": str}), 2).categorize(["g"])
+    assert_close(rows.glm.logit("y ~ g + x").predict(df), df.glm.logit("y ~ g + x").predict())

@@ -99,3 +99,8 @@ def test_lr_test_sees_nesting_that_names_do_not_show(df, small, large):
     small, large = df.glm.logit(f"y ~ {small}"), df.glm.logit(f"y ~ {large}")
     drop = stat(small, "deviance") - stat(large, "deviance")
     assert_close(pdlogit.lr_test(small, large), [[drop, 2, chi2.sf(drop, 2)]])
+
+
+def test_the_estimate_is_of_the_side_that_has_the_coefficients(df):
+    fit = df.glm.logit("y ~ x + z")
+    assert fit.wald("1 = x - z").equals(fit.wald("x - z = 1"))
