@@ -24,6 +24,7 @@ from pdlogit.matrix.data import Data, each_block
 from pdlogit.matrix.rows import Rows
 from pdlogit.optimize.problem import Problem
 from pdlogit.results.estimate import FITS_ITSELF, Estimate
+from pdlogit.runtime import thresholds
 from pdlogit.runtime.parts import add
 
 #: Whitened meat is near the dispersion in every direction. Only below this share can one be empty.
@@ -76,6 +77,10 @@ class Scores(ABC):
     @abstractmethod
     def unsupported(self, marked: Data) -> Covariance | None:
         """The part of `inverse` that rests on one unit. `support` explains the marks."""
+
+    def most_units(self, rows: Rows) -> int:
+        """How many groups of these rows `totals` takes at once."""
+        return max(thresholds.CLUSTER_CELLS // max(self.inverse.factor.shape[1], 1), 1)
 
     def is_supported(self, meat: Meat, dispersion: float) -> bool:
         """Whether the meat has every direction, which spares `unsupported` its pass."""

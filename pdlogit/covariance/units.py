@@ -24,7 +24,6 @@ from pdlogit.model.model import FITTED, Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.results.groups import split_rows
 from pdlogit.results.result import rows_at_hand
-from pdlogit.runtime import thresholds
 from pdlogit.runtime.parts import Parts, Whole
 
 
@@ -107,7 +106,7 @@ def _split(scores: Scores, buckets: int | None, part: tuple[Rows, Array]) -> Ite
         bucket = (keys % np.uint64(buckets)).astype(np.intp)
     else:  # In memory the keys are codes, and buckets only bound the size of the totals.
         count = int(keys.max()) + 1
-        most = max(thresholds.CLUSTER_CELLS // max(scores.inverse.factor.shape[1], 1), 1)
+        most = scores.most_units(rows)
         if count <= most:
             totals, seen = scores.totals(rows, keys.astype(np.intp), count), np.bincount(keys) > 0
             local = None if totals.local is None else totals.local[np.flatnonzero(seen)]
