@@ -196,9 +196,15 @@ def _one_column(value: Any) -> Any:
     return value
 
 
+#: What R's survival package writes in a formula.
+_OPTIONS = {"strata": "For matched sets, pass conditional_on=", "cluster": "Pass cluster="}
+
+
 def _no_function(name: str, columns: Collection[Any]) -> GlmError:
     from difflib import get_close_matches
 
+    if name in _OPTIONS:
+        return GlmError(f"{shown(name)} is not a formula function. Take it out. {_OPTIONS[name]}.")
     known = [*FUNCTIONS, *LEARNERS]
     bare = name.rpartition(".")[2] if name.startswith(("np.", "pd.", "math.")) else name
     # A loose match would offer another function altogether, as sd for sin.

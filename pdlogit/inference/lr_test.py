@@ -6,8 +6,9 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pdlogit.arrays import Table
+from pdlogit.arrays import Array, Table
 from pdlogit.distributions import Test, chi_square_tail, joint_test
 from pdlogit.errors import GlmError
 from pdlogit.estimators.choice import estimator_of
@@ -71,6 +72,11 @@ def _check_nested(small: Result, large: Result, df: int) -> None:
             f"A {a.family} ({a.link}) fit and this {b.family} ({b.link}) fit are not nested. "
             "Compare their aic in glance()."
         )
+    if a.conditional_on != b.conditional_on:
+        raise GlmError(
+            "The fits are not nested, and their likelihoods do not compare, since they condition "
+            "on different things. Give both the same conditional_on."
+        )
     small_rows, rows = (
         rows_of(r, r.model_frame("lr_test").source.parts(()).whole("lr_test"), "fit", FITTED)
         for r in (small, large)
@@ -82,8 +88,14 @@ def _check_nested(small: Result, large: Result, df: int) -> None:
         )
     is_nested = (
         df > 0
-        and a.conditional_on == b.conditional_on
         and _variances(small.model) <= _variances(large.model)
+        and all(
+            map(
+                _same_groups,
+                _groups(small.model, small_rows, small.model),
+                _groups(large.model, rows, small.model),
+            )
+        )
     )
     if not is_nested or not (
         _has_terms(large.model, rows, small.model, small_rows)
@@ -103,6 +115,17 @@ def _variances(model: Model) -> set[Any]:
         pairs = combinations_with_replacement(terms, 2) if part.correlated else zip(terms, terms)
         found |= {(part.group, frozenset(pair)) for pair in pairs}
     return found
+
+
+def _groups(model: Model, rows: Rows, small: Model) -> list[Array]:
+    """Each row's code in the random groupings and the matched sets that the smaller model has."""
+    places = [model.places[part.group] for part in small.recipe.formula.random]
+    return [rows.used(rows.columns[place]) for place in places + [-1] * len(small.options.sets)]
+
+
+def _same_groups(a: Array, b: Array) -> bool:
+    """Whatever their labels."""
+    return np.array_equal(pd.factorize(a)[0], pd.factorize(b)[0])
 
 
 def _same_rows(a: Rows, b: Rows) -> bool:

@@ -14,6 +14,7 @@ from pdlogit import GlmError
         ("y ~ log(Year)", ["Year", "year"]),
         ("rsik ~ x", ["rsik", "risk"]),
         ("y ~ sine(x)", ["sine"]),
+        ("y ~ x + strata(g)", ["conditional_on="]),
         ("y ~ z + z^2", ["I(z^2)"]),
         ("y ~ z**2", ["I(z"]),
         ("y ~ x + (z", ["(z"]),

@@ -76,3 +76,22 @@ def test_penalised_levels_have_no_odds_ratios(df):
         df.glm.logit("y ~ g", **options).odds_ratios()
     fit = df.glm.logit("y ~ x", **options)
     assert_close(fit.odds_ratios().odds_ratio, np.exp(fit.coef))
+
+
+@pytest.mark.filterwarnings("ignore::pdlogit.GlmWarning")
+@pytest.mark.parametrize(
+    "groups, options", [("+ (1 | site)", {}), ("", {"conditional_on": "site"})]
+)
+def test_nested_fits_need_the_same_groups_under_any_labels(df, groups, options):
+    def against(site):
+        large = df.assign(site=site).glm.logit(f"y ~ x + z {groups}", **options)
+        return pdlogit.lr_test(df.glm.logit(f"y ~ x {groups}", **options), large)
+
+    assert_close(against(-df.site), against(df.site))
+    with pytest.raises(GlmError, match="not nested"):
+        against(df.site.to_numpy()[::-1])
+
+
+def test_a_conditional_likelihood_compares_with_no_other(df):
+    with pytest.raises(GlmError, match="do not compare"):
+        pdlogit.lr_test(df.glm.logit("y ~ x"), df.glm.logit("y ~ x + z", conditional_on="site"))
