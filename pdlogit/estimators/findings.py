@@ -12,13 +12,14 @@ from pdlogit.results.result import Result
 _MOST = 20  # Names in one list. Only a formula with a dot has more.
 
 
-def findings(result: Result) -> list[Warning]:
+def findings(result: Result, remedy: str = "") -> list[Warning]:
+    """`remedy` is the sentence of advice on separation, where Firth and penalties do not apply."""
     estimate = result.estimate
     found: list[Warning] = []
     if estimate.likelihood.basis.aliased.any():
         found.append(AliasWarning(_aliasing(result)))
     if estimate.separated:
-        found.append(SeparationWarning(_separation(result)))
+        found.append(SeparationWarning(_separation(result, remedy or _usual_remedy(result))))
     if estimate.on_boundary:
         found.append(BoundaryWarning(_boundary(result)))
     return found
@@ -61,17 +62,19 @@ def _cause(result: Result, alias: Alias) -> str:
     return f"{subject} is a linear combination of {others}"
 
 
-def _separation(result: Result) -> str:
-    estimate, family = result.estimate, result.family
-    diverges = ~np.isfinite(estimate.reported) & ~estimate.aliased
+def _separation(result: Result, remedy: str) -> str:
+    diverges = ~np.isfinite(result.estimate.reported) & ~result.estimate.aliased
     names = listed(np.array(result.labels.names, object)[diverges], 12)
-    has_firth = family.link.name in family.firth_links
-    remedy = "use method='firth'" if has_firth else "pool rare levels or remove the terms"
     return (
         f"Separation: some outcomes are predicted perfectly, so there is no finite estimate for "
-        f"{names}. The other results are those of the limit. For finite ones, {remedy}. "
-        "For prediction, use penalty='ridge'."
+        f"{names}. The other results are those of the limit. {remedy}"
     )
+
+
+def _usual_remedy(result: Result) -> str:
+    has_firth = result.family.link.name in result.family.firth_links
+    finite = "use method='firth'" if has_firth else "pool rare levels or remove the terms"
+    return f"For finite ones, {finite}. For prediction, use penalty='ridge'."
 
 
 def _boundary(result: Result) -> str:
