@@ -29,7 +29,6 @@ from pdlogit.model.recipe import Recipe
 from pdlogit.optimize.newton import Objective
 from pdlogit.optimize.problem import Likelihood, Limit
 from pdlogit.results.estimate import UNSEEN
-from pdlogit.results.estimate import Estimate as Estimate
 from pdlogit.results.result import Result
 
 _COUNTS = ("sets", "uninformative_sets", "uninformative_rows")
@@ -42,11 +41,8 @@ class Conditional(Estimator):
     def check(self, recipe: Recipe) -> None:
         super().check(recipe)
         options = recipe.options
-        if (
-            options.kind.response != "binary"
-            or options.link != "logit"
-            or not options.kind.has_likelihood
-        ):
+        is_binomial = options.kind.response == "binary" and options.kind.has_likelihood
+        if not is_binomial or options.link != "logit":
             raise GlmError(
                 "Only a logit's intercepts can be conditioned away. Use logit(), or "
                 "absorb the sets, as in 'y ~ x | set'."
@@ -77,9 +73,9 @@ class Conditional(Estimator):
         if estimate.aliased.any():
             found.append(
                 AliasWarning(
-                    f"Within the sets of {shown(result.model.options.conditional_on)}, "
-                    f"{listed(names[estimate.aliased])} is constant or follows from earlier terms, "
-                    "so its estimate is NaN. What a set shares can enter only in an interaction."
+                    f"The sets of {shown(result.model.options.conditional_on)}, with any earlier "
+                    f"columns, determine {listed(names[estimate.aliased])}, so the estimates there "
+                    "are NaN. What a set shares can enter only in an interaction."
                 )
             )
         if estimate.separated:
@@ -129,8 +125,15 @@ class Conditional(Estimator):
         )
 
     def figures(self, result: Result) -> dict[str, Any]:
+        """Each set's count takes a degree of freedom, as its intercept would."""
         counts = self.record(result)
-        return {"n_sets": counts["sets"], "n_separated": counts["uninformative_rows"]}
+        df_null = int(result.nobs) - counts["sets"]
+        return {
+            "df_null": df_null,
+            "df_residual": df_null - result.estimate.rank,
+            "n_sets": counts["sets"],
+            "n_separated": counts["uninformative_rows"],
+        }
 
     def notes(self, result: Result) -> list[str]:
         sets, idle, rows = self.record(result).values()

@@ -34,15 +34,17 @@ class ConditionalEstimate(Estimate):
     uninformative_rows: int = 0  # and their rows.
 
     def in_context(self, rows: Rows) -> Rows:
-        """Adds each row's chance of being an event. The rows' last column says their sets.
+        """Adds a number of events for each row's set, and its chance of being one of them.
 
-        Rows without a response are given one event in each set. Rows with one are given as many
-        as their set had, and have no chance if that leaves nothing to predict.
+        The rows' last column says their sets. Rows without a response are given one event in each
+        set, and rows with one as many as their set had. A set with a single outcome counts none.
         """
         codes, parts = rows.used(rows.columns[-1]).astype(np.intp), self._parts(rows)
         if rows.y is None:
-            return rows.with_columns([self._given_one_event(parts, codes)])
-        return rows.with_columns([self._given_the_count(parts, codes, rows.used(rows.y) > 0)])
+            return rows.with_columns([np.ones(len(codes)), self._given_one_event(parts, codes)])
+        y = rows.used(rows.y) > 0
+        events = np.bincount(codes, y) % np.bincount(codes).clip(1)
+        return rows.with_columns([events[codes], self._given_the_count(parts, codes, y)])
 
     def _parts(self, rows: Rows) -> _Parts:
         limit, nothing = self.likelihood.limit, np.zeros(len(self.coef))
@@ -70,7 +72,7 @@ class ConditionalEstimate(Estimate):
 
     def _given_the_count(self, parts: _Parts, codes: Array, y: Array) -> Array:
         eta, drift, unseen, _ = parts
-        chances = np.full(len(y), np.nan)
+        chances = y.astype(np.float64)  # The count settles a set with a single outcome.
         for stack in stacks(codes, y, 1):
             # In the limit, the rows that drift past the m-th highest are sure to be events.
             drifts = drift[stack.rows]
@@ -85,11 +87,22 @@ class ConditionalEstimate(Estimate):
         )
 
     def mean(self, block: Block) -> Array:
-        return block.rows.columns[-1]
+        """The chance given one event, which is all that can be scored against the response.
+
+        A set's own count gives its outcomes away: noise would have an AUC of 0.7 or more.
+        """
+        events, chances = block.rows.columns[-2:]
+        if (events > 1).any():
+            raise GlmError(
+                "A conditional logit predicts which row is a set's one event, and some sets have "
+                "several, so it cannot be scored on them. Compare such fits with lr_test() or by "
+                "the aic in glance(), or look at residuals()."
+            )
+        return np.where(events == 1, chances, np.nan)
 
     def eta(self, block: Block) -> Array:
-        """The log odds of that chance, from which residuals follow as in any logit."""
-        return np.asarray(special.logit(self.mean(block)))
+        """The log odds given the count, from which residuals follow as in any logit."""
+        return np.asarray(special.logit(block.rows.columns[-1]))
 
     fitted_eta = eta
 

@@ -111,6 +111,21 @@ def test_sets_with_one_outcome_are_counted(df):
     assert (stat(fit, "n_sets"), stat(fit, "n_separated")) == (50, is_idle.sum())
     assert f"{is_idle.sum() // 4} of them" in fit.summary()
     assert_same_fit(fit, df[~is_idle].glm.logit("y ~ x", conditional_on="set"))
+    assert (fit.residuals()[is_idle] == 0).all() and "NaN" not in fit.summary()
+    assert (stat(fit, "df_null"), stat(fit, "df_residual")) == (150, 149)
+
+
+def test_scores_are_those_of_the_predictions(df):
+    df = df.assign(top=df.top.mask(df.set == 0, 1).mask(df.set == 1, 0))
+    fit, open_sets = df.glm.logit("top ~ x", conditional_on="set"), df.set > 1
+    assert stat(fit, "n_separated") == fit.metrics().n_dropped[0] == 8
+    assert_close(fit.metrics().brier, ((df.top - fit.predict())[open_sets] ** 2).mean())
+
+
+@pytest.mark.parametrize("call", ["metrics", "roc", "confusion", "calibration", "cross_validate"])
+def test_a_count_of_events_does_not_pass_for_skill(df, call):
+    with pytest.raises(GlmError, match="some sets have several"):
+        getattr(df.glm.logit("y ~ x", conditional_on="set"), call)()
 
 
 def test_what_a_set_shares_has_no_estimate(df):
@@ -135,9 +150,7 @@ def test_separation_leaves_the_tied_rows(df, sets):
     rest = df[df.rare == 0].glm.logit("y ~ x", conditional_on=sets)
     assert_close(estimates(fit), [*estimates(rest).to_numpy(), [np.inf, np.nan]])
     assert_close(stat(fit, "deviance"), stat(rest, "deviance"))
-    assert_close(
-        fit.residuals().dropna().get(rest.residuals().dropna().index), rest.residuals().dropna()
-    )
+    assert_close(fit.residuals(), rest.residuals().reindex(df.index, fill_value=0))
 
 
 @pytest.mark.parametrize("sets", ["set", "h"])
