@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from math import nan
 from typing import Any
 
@@ -29,8 +29,8 @@ from pdlogit.optimize.newton import Objective
 from pdlogit.results.result import Result
 from pdlogit.validation import whole
 
-_SAVED = ("points", "is_settled", "is_identified", "theta_std_error")
-_SAVED_EFFECTS = ("root", "root_slopes", "entry_errors", "modes", "mode_errors", "covariances")
+_SAVED = ("points", "is_settled", "theta_std_error")
+_SAVED_EFFECTS = [f.name for f in fields(Effects) if f.name not in ("structure", "precision")]
 
 
 def _plain_fit(model: Model, frame: ModelFrame, family: Family) -> Result:

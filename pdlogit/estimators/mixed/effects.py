@@ -15,6 +15,7 @@ from pdlogit.estimators.mixed.structure import Structure
 from pdlogit.matrix.rows import Rows
 
 _SOLVED_CELLS = 1 << 22  # Of the inverse precision, at a time.
+_MOVED = 1e-3  # Rounding in a ridge moves a covariance by a far smaller share of itself.
 
 
 class Placed(NamedTuple):
@@ -37,6 +38,7 @@ class Effects:
     root: Array  # Q by Q, in the formula's units.
     root_slopes: Array  # k by Q by Q.
     entry_errors: Array  # k by r.
+    ridges: Array  # k by any number: changes in the entries that fit the rows equally well.
     modes: Array  # Of u, given the data.
     mode_errors: Array  # r by N.
     covariances: Array  # Q by N: of each u with those of its level, given the data.
@@ -52,6 +54,14 @@ class Effects:
     def covariance_slopes(self) -> Array:
         half = self.root_slopes @ self.root.T
         return np.asarray(half + half.swapaxes(1, 2))
+
+    @cached_property
+    def is_arbitrary(self) -> Array:
+        """Q by Q: the covariances that change along a ridge. With no entries, all of them."""
+        moves = np.tensordot(self.ridges, self.covariance_slopes, (0, 0))
+        spreads = np.sqrt(self.covariance.diagonal())
+        is_moved = (abs(moves) > _MOVED * np.outer(spreads, spreads)).any(axis=0)
+        return np.asarray(is_moved | (not len(self.ridges)))
 
     def _by_level(self, values: Array, columns: slice) -> Array:
         """From the last axis, which has all effects, to one grouping's columns by levels."""

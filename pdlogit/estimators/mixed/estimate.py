@@ -25,7 +25,6 @@ class MixedEstimate(Estimate):
     effects: Effects
     points: int  # Of the quadrature. One is Laplace's approximation.
     is_settled: bool  # False if the effects are too large for so few.
-    is_identified: bool  # False if other variances fit the rows as well.
     theta_std_error: float = np.nan
 
     @property

@@ -47,7 +47,7 @@ def with_effects(plain: Result, structure: Structure, rows: Rows) -> Result:
     directions = _directions(plain, rows)
     search, run = _maximum(plain, structure, rows, directions)
     marginal, free = search.marginal, search.snap()
-    errors, is_identified = _errors(run.curvature.hessian, free)
+    errors, ridges = _errors(run.curvature.hessian, free)
     at = marginal.parameters(search.vector)
     coef, saturated = estimate.coef + at.coef @ directions, marginal.saturated(at)
     is_finite = np.isfinite(estimate.reported)
@@ -64,10 +64,9 @@ def with_effects(plain: Result, structure: Structure, rows: Rows) -> Result:
         theta_error = 2 * at.dispersed.theta**1.5 * float(np.linalg.norm(errors[-1]))
     mixed = fixed.extended(
         MixedEstimate,
-        effects=_effects(search, errors),
+        effects=_effects(search, errors, ridges),
         points=marginal.points,
         is_settled=search.is_settled and not _overstretches_laplace(search),
-        is_identified=is_identified,
         theta_std_error=theta_error,
     )
     covariance = Covariance(directions.T @ errors[: len(directions)])
@@ -126,16 +125,14 @@ def _overstretches_laplace(search: Search) -> bool:
     return bool((search.root**2).sum() > _LAPLACE_RATIO * family.link.latent_variance)
 
 
-def _errors(hessian: Array, free: Array) -> tuple[Array, bool]:
-    """F, where the covariance of the vector is F F', and whether the rows determine all of it."""
+def _errors(hessian: Array, free: Array) -> tuple[Array, Array]:
+    """F, where the covariance of the vector is F F', and the directions that have no curvature."""
     values, vectors = np.linalg.eigh(hessian[free][:, free])
-    curved = values > 10 * FLAT
-    errors = np.zeros((len(free), curved.sum()))
-    errors[free] = vectors[:, curved] / np.sqrt(values[curved])
-    return errors, bool(curved.all())
+    curved, directions = values > 10 * FLAT, np.eye(len(free))[:, free] @ vectors
+    return directions[:, curved] / np.sqrt(values[curved]), directions[:, ~curved]
 
 
-def _effects(search: Search, errors: Array) -> Effects:
+def _effects(search: Search, errors: Array, ridges: Array) -> Effects:
     """Gather what the chunks know. A level that none of them has keeps its prior."""
     marginal, structure = search.marginal, search.marginal.structure
     starts, (rows, columns) = structure.starts, structure.entries
@@ -151,9 +148,16 @@ def _effects(search: Search, errors: Array) -> Effects:
     precision = _NO_PRECISION
     if len(structure.groupings) > 1:
         precision = _precision(search, [second.weights for second in seconds])
-    root, entry_errors = search.axes.T @ search.root, errors[marginal.entries]
     return Effects(
-        structure, root, root_slopes, entry_errors, modes, mode_errors, covariances, precision
+        structure,
+        root=search.axes.T @ search.root,
+        root_slopes=root_slopes,
+        entry_errors=errors[marginal.entries],
+        ridges=ridges[marginal.entries],
+        modes=modes,
+        mode_errors=mode_errors,
+        covariances=covariances,
+        precision=precision,
     )
 
 
@@ -175,12 +179,11 @@ def _without_information(plain: Result, structure: Structure) -> Result:
         root=np.zeros((q, q)),
         root_slopes=np.zeros((0, q, q)),
         entry_errors=np.zeros((0, r)),
+        ridges=np.zeros((0, 0)),
         modes=np.zeros(size),
         mode_errors=np.zeros((r, size)),
         covariances=np.zeros((q, size)),
         precision=sparse.coo_array(sparse.eye_array(size)),
     )
-    mixed = plain.estimate.extended(
-        MixedEstimate, effects=effects, points=1, is_settled=True, is_identified=False
-    )
+    mixed = plain.estimate.extended(MixedEstimate, effects=effects, points=1, is_settled=True)
     return replace(plain, estimate=mixed)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import compress
+
 import numpy as np
 
 from pdlogit.arrays import Array, Table, stacked
@@ -19,25 +21,27 @@ FEW_LEVELS = 5  # With fewer, a variance is barely determined, and its estimate 
 
 def variance_components(result: Result, conf_level: float) -> Table:
     """The intervals are Wald's on the log scale. One at zero has no upper end of that kind."""
-    estimate = mixed_estimate(result)
-    effects, structure = estimate.effects, estimate.effects.structure
-    variances = effects.covariance.diagonal()
+    effects = mixed_estimate(result).effects
+    structure, covariance = (
+        effects.structure,
+        np.where(effects.is_arbitrary, np.nan, effects.covariance),
+    )
+    variances = covariance.diagonal()
     spreads, slopes = np.sqrt(variances), effects.covariance_slopes.diagonal(0, 1, 2)
     first = [structure.groupings[column.place].start for column in structure.columns]
     with np.errstate(all="ignore"):
         log_errors = np.linalg.norm(slopes.T @ effects.entry_errors, axis=1) / (2 * variances)
         factor = np.exp(critical(conf_level, np.inf) * log_errors)
-        correlations = effects.covariance[first].diagonal() / (spreads * spreads[first])
+        correlations = covariance[first].diagonal() / (spreads * spreads[first])
     correlations = np.where(abs(correlations) > 1 - 1e-14, np.sign(correlations), correlations)
     correlations[first] = np.nan
-    known = 1.0 if estimate.is_identified else np.nan
     order = structure.in_formula_order
     return {
         "group": [structure.columns[column].group for column in order],
         "term": [structure.columns[column].term for column in order],
-        "std_dev": spreads[order] * (1.0 if len(effects.root_slopes) else np.nan),
-        "conf_low": np.where(spreads > 0, spreads / factor, 0.0)[order] * known,
-        "conf_high": (spreads * factor)[order] * known,
+        "std_dev": spreads[order],
+        "conf_low": np.where(spreads == 0, 0.0, spreads / factor)[order],
+        "conf_high": (spreads * factor)[order],
         "correlation": correlations[order],
     }
 
@@ -90,11 +94,12 @@ def notes(estimate: MixedEstimate) -> list[str]:
     return [
         f"Groups: {', '.join(f'{group} ({levels:,})' for group, levels in groups.items())}.",
         f"The likelihood is by {_method(estimate)}.",
-        *boundaries(estimate.effects),
+        *map(str, findings(estimate)),
     ]
 
 
 def findings(estimate: MixedEstimate) -> list[Warning]:
+    """The summary repeats them, for a reader who did not see the fit being made."""
     structure, found = estimate.effects.structure, list[Warning]()
     if not len(estimate.effects.root_slopes):  # Separation has been reported, and is all there is.
         return found
@@ -108,12 +113,14 @@ def findings(estimate: MixedEstimate) -> list[Warning]:
         for group, levels in groups.items()
         if levels < FEW_LEVELS
     ]
-    if estimate.is_settled and not estimate.is_identified:
+    is_arbitrary = estimate.effects.is_arbitrary.any(axis=0)
+    if estimate.is_settled and is_arbitrary.any():
+        lost = {column.group for column in compress(structure.columns, is_arbitrary)}
         found.append(
             AliasWarning(
-                f"Other variances for {listed(groups)} fit the rows equally well, so theirs have "
-                "no intervals. That happens when two groupings split the rows alike, or a slope's "
-                "variable is constant within groups. Remove one of the random terms."
+                f"Other variances for {listed([g for g in groups if g in lost])} fit the rows "
+                "equally well, so they are NaN. That happens when two groupings split the rows "
+                "alike, or a slope's variable is constant within groups. Remove a random term."
             )
         )
     if not estimate.is_settled:

@@ -180,13 +180,24 @@ def test_variances_that_only_add_up_are_reported():
         fit = ROWS.assign(twin=-ROWS.a).glm.poisson("k ~ x + (1 | a) + (1 | twin)")
     one, table = ROWS.glm.poisson("k ~ x + (1 | a)", quadrature=1), fit.variance_components()
     assert_close(estimates(fit), estimates(one), 1e-4)
-    assert_close(np.hypot(*table.std_dev), one.variance_components().std_dev[0])
-    assert table.conf_high.isna().all()
+    assert_close(stat(fit, "icc"), stat(one, "icc"))
+    assert table[["std_dev", "conf_low", "conf_high"]].isna().all(axis=None)
+
+
+def test_only_the_variances_that_are_arbitrary_are_nan(tmp_path):
+    d = ROWS.assign(odd=ROWS.a % 2, even=1 - ROWS.a % 2)
+    with pytest.warns(pdlogit.AliasWarning, match="variances for 'a' fit"):
+        d.glm.poisson("k ~ x + (1 + odd | a) + (1 | b)").save(tmp_path / "fit.json")
+    fit, same = pdlogit.load(tmp_path / "fit.json"), "k ~ x + (0 + even + odd || a) + (1 | b)"
+    table, expected = (f.variance_components().iloc[:, 2:] for f in (fit, d.glm.poisson(same)))
+    assert table.iloc[1].isna().all() and "equally well" in fit.summary()
+    assert_close(table.iloc[[0, 2]], expected.iloc[[0, 2]], 1e-4)
 
 
 def test_laplace_says_when_it_is_overstretched():
     with pytest.warns(pdlogit.InferenceWarning, match=mentions("Laplace", "leave quadrature out")):
-        grouped(1, 80, 3, 9.0).glm.logit("y ~ x + (1 | g)", quadrature=1)
+        fit = grouped(1, 80, 3, 9.0).glm.logit("y ~ x + (1 | g)", quadrature=1)
+    assert "trusted" in fit.summary()
 
 
 def test_many_levels_are_sorted():
