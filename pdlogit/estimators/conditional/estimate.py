@@ -95,8 +95,8 @@ class ConditionalEstimate(Estimate):
         if (events > 1).any():
             raise GlmError(
                 "A conditional logit predicts which row is a set's one event, and some sets have "
-                "several, so it cannot be scored on them. Compare such fits with lr_test() or by "
-                "the aic in glance(), or look at residuals()."
+                "several, so it can neither score nor simulate them. Compare such fits with "
+                "lr_test() or by the aic in glance(), or look at residuals()."
             )
         return np.where(events == 1, chances, np.nan)
 

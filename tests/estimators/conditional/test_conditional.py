@@ -199,6 +199,7 @@ def test_groups_and_fills(df):
         (lambda d: d.glm.logit("y ~ x", conditional_on="y"), "both outcomes"),
         (lambda d: d.glm.logit("y ~ x", conditional_on="set").predict_interval(), "of a set"),
         (lambda d: d.glm.logit("y ~ x", conditional_on="set").simulate(), "simulate"),
+        (lambda d: d.glm.logit("top ~ x", conditional_on="set").simulate(), "simulate"),
         (lambda d: d.glm.logit("y ~ x", conditional_on="set").margins(), "contrasts"),
     ],
 )
