@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +24,9 @@ MAX_SERIES = 10  # The colours in matplotlib's cycle.
 MAX_TICKS = 40
 GREY, BLUE, RED = "#808080", "#0072b2", "#d55e00"  # Apart for colour-blind eyes too.
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+LETTER = 0.58  # The width of a character, in font sizes. Most fonts are a little narrower.
+SMALLEST = 6  # Points. Smaller text cannot be read in print.
+_MOST_FOR_NAMES = 0.55  # Of the width of a subplot.
 OBSERVED = "observed"  # In a legend, where it comes last.
 
 
@@ -56,8 +61,20 @@ def brief(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else spelt(value)
 
 
-def legend(ax: Axes, least: int = 2, caption: str = "", on_top: bool = False) -> None:
+def legend(ax: Axes, least: int = 2, caption: str = "") -> None:
     """Call this last. Fewer than `least` entries are not listed, and an earlier caption stays."""
+    keep_fitted(ax, partial(place_legend, least=least, caption=caption))
+
+
+def keep_fitted(ax: Axes, fit: Callable[[Axes], None]) -> None:
+    """Call `fit` now, and again if the Axes has shrunk by the time that it is drawn."""
+    from pdlogit.report.plots.resize import Watch
+
+    fit(ax)
+    ax.figure.add_artist(Watch(ax, fit))
+
+
+def place_legend(ax: Axes, least: int = 2, caption: str = "", on_top: bool = False) -> None:
     from pdlogit.report.plots.legend_box import place
 
     entries = sorted(zip(*ax.get_legend_handles_labels()), key=lambda e: e[1] == OBSERVED)
@@ -74,16 +91,24 @@ def font_size(name: str) -> float:
     return FontProperties(size=name).get_size_in_points()
 
 
+def in_points(ax: Axes, pixels: float) -> float:
+    return float(pixels * 72 / ax.figure.dpi)
+
+
 def lay_out(ax: Axes) -> None:
     """Give the names on the y axis their room now, so that the Axes' size is known."""
-    figure = ax.figure.figure
+    figure, cell = ax.figure.figure, ax.get_subplotspec()
+    box = ax.get_position() if cell is None else cell.get_position(figure)
+    letters = max(len(text.get_text()) for text in ax.get_yticklabels())
+    room = _MOST_FOR_NAMES * in_points(ax, ax.figure.bbox.width) * box.width
+    size = max(room / (LETTER * letters), SMALLEST)
+    ax.tick_params(axis="y", labelsize=min(font_size("medium"), size))
     if (engine := figure.get_layout_engine()) is not None:
         engine.execute(figure)
-    elif (cell := ax.get_subplotspec()) is not None:
+    elif cell is not None:
         # A figure without a layout has room for about three digits, and the Axes gives the rest.
         longest = max(ax.get_yticklabels(), key=lambda text: len(text.get_text()))
         extra = longest.get_window_extent().width - 2 * font_size("medium") * figure.dpi / 72
-        box = cell.get_position(figure)
         box.x0 += float(np.clip(extra / ax.figure.bbox.width, 0, 0.6 * box.width))
         ax.set_position(box)
         ax.set_in_layout(True)
@@ -91,8 +116,9 @@ def lay_out(ax: Axes) -> None:
 
 def fit_names(ax: Axes) -> float:
     """Shrink the names on the y axis to the height of a row, which is returned in points."""
-    row = float(ax.bbox.height * 72 / ax.figure.dpi / abs(np.diff(ax.get_ylim())[0]))
-    ax.tick_params(axis="y", labelsize=min(font_size("medium"), row))
+    row = in_points(ax, ax.bbox.height / abs(np.diff(ax.get_ylim())[0]))
+    size = ax.yaxis.get_major_ticks(1)[0].label1.get_fontsize()
+    ax.tick_params(axis="y", labelsize=min(float(size), row))
     return row
 
 
@@ -175,7 +201,9 @@ def places(axis: Any, levels: Iterable[Any]) -> Array:
     known = getattr(axis.get_major_formatter(), "func", None)
     known = known if isinstance(known, _Levels) else _Levels()
     found = np.array([known.setdefault(level, len(known)) for level in levels], float)
-    ticks = range(0, len(known), -(-len(known) // MAX_TICKS))
+    room = in_points(axis.axes, axis.axes.bbox.width)
+    most = MAX_TICKS if axis.axis_name == "y" else min(MAX_TICKS, room / font_size("small"))
+    ticks = range(0, len(known), ceil(len(known) / most))
     axis.set_ticks(ticks)
     axis.set_major_formatter(known)
     if axis.axis_name == "y":
@@ -183,8 +211,12 @@ def places(axis: Any, levels: Iterable[Any]) -> Array:
         return found
     known.width = 24
     axis.axes.set_xlim(-0.5, len(known) - 0.5)
-    if len(ticks) * max(len(known(tick)) + 1 for tick in ticks) > 60:
+    if len(ticks) * max(len(known(tick)) + 1 for tick in ticks) > room / (
+        LETTER * font_size("medium")
+    ):
         for text in axis.get_ticklabels():
-            text.set(rotation=45 if len(ticks) <= 20 else 90, ha="right", rotation_mode="anchor")
+            text.set(
+                rotation=45 if len(ticks) <= most / 2 else 90, ha="right", rotation_mode="anchor"
+            )
             text.set(va="center", fontsize="small")
     return found

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from pdlogit.report.estimates import Key, group_key
 from pdlogit.report.plots import canvas
 from pdlogit.report.plots.along import Along
 from pdlogit.report.plots.canvas import GUIDE, OBSERVED, plain
-from pdlogit.report.plots.observed import Points, adjusted_for, judged_rows, observed
+from pdlogit.report.plots.observed import Points, adjusted_for, observed
 from pdlogit.results.collection import Collection
 
 if TYPE_CHECKING:
@@ -75,11 +76,10 @@ class Effect:
         )
         values = np.array([table[name] for name in ("estimate", "conf_low", "conf_high")])
         names = list(table)[: list(table).index(self.x)]
-        rows = judged_rows(along) if self.shows_data else None
-        for start in range(0, values.shape[1], size):
-            key, curve = {name: table[name][start] for name in names}, values[:, start:][:, :size]
-            points = None if rows is None else observed(along, rows, key, at, curve[0])
-            yield _Curve(key, along, curve, points)
+        keys = [{n: table[n][start] for n in names} for start in range(0, values.shape[1], size)]
+        curves = values.reshape(3, len(keys), size)
+        points = observed(along, keys, at, curves[0]) if self.shows_data else repeat(None)
+        return map(_Curve, keys, repeat(along), curves.swapaxes(0, 1), points)
 
     def _check_count(self, along: Along, at: dict[Any, list[Any]]) -> None:
         """Before the work is done."""
@@ -125,7 +125,7 @@ def _caption(curves: list[_Curve], asked: Effect) -> str:
         return "Nothing is drawn where the fit cannot estimate the mean, as with aliasing."
     if not (others := adjusted_for(curves[0].along, asked.at)):
         return ""
-    names = [plain(name, 16).strip() for name in others]
+    names = [plain(name, 24).strip() for name in others]
     if len(names) > _MAX_NAMED:
         names[_MAX_NAMED - 1 :] = [f"{len(names) - _MAX_NAMED + 1} more"]
     listing = " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.frame.columns import name_list
 from pdlogit.messages import shown, suggestion
-from pdlogit.report.cells import REFERENCE, Cells
+from pdlogit.report.cells import REFERENCE, WITH_INTERVAL, Cells
 from pdlogit.report.estimates import Estimates
 from pdlogit.report.plots import canvas
 from pdlogit.report.plots.canvas import GREY, GUIDE, MAX_TICKS, plain
@@ -22,6 +23,7 @@ from pdlogit.results.result import Result
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.text import Text
 
 _FARTHEST = 1e40  # Of a ratio, or its inverse. The margins of a log axis overflow not far beyond.
 _SPREAD = 0.8  # The share of a row that its series take.
@@ -72,8 +74,7 @@ def forest(
         (marks,) = ax.plot([], [], "o", label=canvas.series_name(ax, result, each.key, label))
         drawn.series.append((each, marks))
     drawn.draw(ax)
-    canvas.legend(ax, caption=caption, on_top=True)
-    drawn.fit_text(ax)
+    canvas.keep_fitted(ax, partial(drawn.fit_text, caption=caption))
     return ax
 
 
@@ -101,6 +102,11 @@ def _with_minus(text: str) -> str:
     return text.replace("-", "\N{MINUS SIGN}")
 
 
+class _Words(NamedTuple):
+    in_full: str
+    in_brief: str  # Without the interval.
+
+
 @dataclass(eq=False)
 class _Forest:
     """All that an Axes shows. As its y formatter, it is there for the next fit to join."""
@@ -111,7 +117,7 @@ class _Forest:
     labels: dict[Any, Any] = field(default_factory=dict)
     names: list[str] = field(default_factory=list)  # Of the rows.
     artists: list[Artist] = field(default_factory=list)  # Those that each drawing replaces.
-    numbers: list[Any] = field(default_factory=list)
+    numbers: dict[Text, _Words] = field(default_factory=dict)
     limits: tuple[float, float] = (0, 1)  # Of the estimates, with their margins.
 
     def __call__(self, place: float, _: Any = None) -> str:
@@ -129,7 +135,7 @@ class _Forest:
         self.names = [
             plain(": ".join(filter(None, (names.variable(row), names.level(row))))) for row in rows
         ]
-        self.artists, self.numbers = [], []
+        self.artists, self.numbers = [], {}
         self._scale(ax)
         ax.set_yticks(range(len(rows)))
         ax.yaxis.set_major_formatter(self)
@@ -137,9 +143,8 @@ class _Forest:
         ax.tick_params(axis="y", which="both", length=0)
         ax.set_ylim(len(rows) - 0.5, -0.5)
         self.artists.append(ax.vlines(self.null, -0.5, len(rows) - 0.5, **GUIDE))
-        for row in range(
-            0, len(rows) if count > 1 else 0, 2
-        ):  # Bands keep a row's series together.
+        # Bands keep a row's series together.
+        for row in range(0, len(rows) if count > 1 else 0, 2):
             self.artists.append(
                 ax.axhspan(row - 0.5, row + 0.5, color=GREY, alpha=0.1, linewidth=0)
             )
@@ -173,9 +178,10 @@ class _Forest:
                 self.artists += ax.plot(
                     [at] * len(heights), heights, marker, clip_on=False, **style
                 )
+        cells = (Cells(form, self._digits()).of(series) for form in (WITH_INTERVAL, "{estimate}"))
         texts = [
-            *zip(y, Cells(digits=self._digits()).of(series)),
-            *((height, REFERENCE) for height in references),
+            *zip(y, map(_Words, *(map(_with_minus, column) for column in cells))),
+            *((height, _Words(REFERENCE, "ref.")) for height in references),
         ]
         column: dict[str, Any] = {
             "transform": ax.get_yaxis_transform(),
@@ -183,7 +189,7 @@ class _Forest:
             "va": "center",
         }
         column |= {"color": colour} if len(self.series) > 1 else {}
-        self.numbers += [ax.text(0.99, y, _with_minus(text), **column) for y, text in texts]
+        self.numbers |= {ax.text(0.99, y, "", **column): words for y, words in texts}
 
     def _digits(self) -> int:
         """Changes in a probability need more decimals than ratios do, and grams need none."""
@@ -233,20 +239,31 @@ class _Forest:
         )
         return name + f" ({' or '.join(sorted(levels))} interval)" * bool(levels)
 
-    def fit_text(self, ax: Axes) -> None:
-        """The numbers stand inside the Axes, to the right of the scale, and shrink to fit."""
+    def fit_text(self, ax: Axes, caption: str) -> None:
+        """The legend stands above the rows, and the numbers to the right of the scale."""
+        ax.set(xlim=self.limits, ylim=(len(self.names) - 0.5, -0.5))
+        canvas.place_legend(ax, caption=caption, on_top=True)
         row = canvas.fit_names(ax)
-        widest = max(self.numbers, key=lambda text: len(text.get_text()))
-        widest.set_fontsize(
-            size := min(canvas.font_size("small"), row * _SPREAD / len(self.series))
-        )
-        wanted = (1.1 * widest.get_window_extent().width + ax.figure.dpi / 9) / ax.bbox.width
-        share = min(wanted, _MOST_FOR_NUMBERS)
-        for text in self.numbers:
-            text.set_fontsize(size * share / wanted)
+        share = self._write(ax, min(canvas.font_size("small"), row * _SPREAD / len(self.series)))
         edge = (ax.transAxes + ax.transData.inverted()).transform((1 / (1 - share), 0))[0]
         ax.set_xlim(right=edge)
         if not ax.spines["top"].get_visible():
             ax.spines["bottom"].set_bounds(*self.limits)
         ax.xaxis.label.set_x((1 - share) / 2)
         canvas.thin_out(ax.xaxis, self.null)
+
+    def _write(self, ax: Axes, size: float) -> float:
+        """As much of the numbers as can be read, and the share of the width that they take."""
+        for texts in zip(*self.numbers.values()):
+            for number, text in zip(self.numbers, texts):
+                number.set(text=text, fontsize=size, visible=True)
+            widest = max(self.numbers, key=lambda number: len(number.get_text()))
+            wanted = (1.1 * widest.get_window_extent().width + ax.figure.dpi / 9) / ax.bbox.width
+            share = min(wanted, _MOST_FOR_NUMBERS)
+            if size * share / wanted >= min(canvas.SMALLEST, canvas.font_size("small")):
+                for number in self.numbers:
+                    number.set_fontsize(size * share / wanted)
+                return float(share)
+        for number in self.numbers:
+            number.set_visible(False)
+        return 0.0

@@ -11,9 +11,9 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import collections, font_manager, ticker
+from matplotlib import collections, ticker
 
-from pdlogit.report.plots.canvas import GUIDE
+from pdlogit.report.plots.canvas import GUIDE, LETTER, font_size
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from matplotlib.transforms import Bbox
 
 _CORNERS = ("upper left", "upper right", "lower right", "lower left")
-_LETTER = 0.58  # The width of a character, in font sizes. Most fonts are a little narrower.
 _HANDLE = 7  # The characters that an entry's symbol and margins take.
 _SLACK = 1.15  # A layout may yet shrink the Axes by about this much.
 _MOST_ROOM = 0.6  # Of the Axes' height.
@@ -33,12 +32,12 @@ _MOST_ROOM = 0.6  # Of the Axes' height.
 def place(ax: Axes, entries: list[tuple[Artist, str]], caption: str, on_top: bool) -> None:
     ax.autoscale_view()  # Takes back the room that was made for an earlier legend.
     ax.apply_aspect()
-    size = font_manager.FontProperties(size="small").get_size_in_points() * ax.figure.dpi / 72
-    width = max(int(ax.bbox.width / _SLACK / (_LETTER * size)), 2 * _HANDLE)
+    size = font_size("small") * ax.figure.dpi / 72
+    width = max(int(ax.bbox.width / _SLACK / (LETTER * size)), 2 * _HANDLE)
     labels = [_wrapped(label, width - _HANDLE) for _, label in entries]
 
     def box(corner: Any, columns: int, letters: int) -> Legend:
-        return ax.legend(
+        legend = ax.legend(
             [handle for handle, _ in entries],
             labels,
             title=_wrapped(caption, letters) or None,
@@ -54,6 +53,8 @@ def place(ax: Axes, entries: list[tuple[Artist, str]], caption: str, on_top: boo
             numpoints=1,
             scatterpoints=1,
         )
+        legend.set_in_layout(False)  # Or one that sticks out would shrink its Axes further.
+        return legend
 
     longest = max(map(len, labels), default=0) + _HANDLE
     if not on_top:
@@ -109,6 +110,6 @@ class _BesideData(ticker.AutoLocator):
     """The legend's room has no ticks, so that an axis of probabilities does not read 1.2."""
 
     def __call__(self) -> Any:
-        axis: Any = self.axis
-        ticks, (low, high) = np.asarray(super().__call__()), axis.get_data_interval()
+        assert self.axis is not None
+        ticks, (low, high) = np.asarray(super().__call__()), self.axis.get_data_interval()
         return ticks[ticks <= high + 0.1 * (high - low)]

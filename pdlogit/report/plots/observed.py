@@ -37,7 +37,7 @@ class Points(NamedTuple):
     y: Array
 
 
-def judged_rows(along: Along) -> Parts[Located]:
+def _judged_rows(along: Along) -> Parts[Located]:
     """With f averaged over any random effects, as m is. A group's own would absorb its misfit."""
     averaging = averaging_of(along.result.estimate)
     if averaging.random is None:
@@ -57,16 +57,31 @@ def _averaged(result: Result, summation: Summation, part: Located) -> Located:
 
 
 def observed(
-    along: Along, rows: Parts[Located], key: Key, at: Mapping[Any, list[Any]], curve: Array
+    along: Along, keys: list[Key], at: Mapping[Any, list[Any]], curves: Array
+) -> list[Points]:
+    """For each curve, of the rows that belong to its key. If any are binned, all are."""
+    rows = _judged_rows(along)
+    parts = [along.placed(rows, _choices(along, key, at)) for key in keys]
+    sizes = list(map(count, parts))
+    points = partial(_points, along, at, max(sizes) <= MAX_RAW)
+    return list(map(points, keys, parts, sizes, curves))
+
+
+def _points(
+    along: Along,
+    at: Mapping[Any, list[Any]],
+    are_few: bool,
+    key: Key,
+    parts: Parts[Placed],
+    size: int,
+    curve: Array,
 ) -> Points:
-    """Of the rows that belong to the series with this `key`."""
-    parts = along.placed(rows, _choices(along, key, at))
-    size, response = count(parts), along.result.model.response
+    response = along.result.model.response
     matched = [name for name in at if _is_level(along, name, key[name])]
     if response.kind == "outcomes":
         code = response.labels.index(key["outcome"])
         parts = parts.map(lambda part: Placed(part.x, part.scores.against_the_rest(code)))
-    elif size <= MAX_RAW and not along.levels and not adjusted_for(along, matched):
+    elif are_few and not along.levels and not adjusted_for(along, matched):
         return Points(*sample(parts, 1, lambda scores: (weights(scores), scores.y)))
     x, weight, y, fitted = _binned(along, parts, size)
     margin = np.interp(x, along.grid, curve)

@@ -154,7 +154,8 @@ def test_caterpillar_is_group_effects_in_order(df):
 
 
 @pytest.mark.parametrize("style", ["default", "ggplot", "dark_background", "fivethirtyeight"])
-def test_words_stay_inside_their_subplot_and_off_the_data(df, style):
+@pytest.mark.parametrize("shrink", [1, 0.65])
+def test_words_stay_inside_their_subplot_and_off_the_data(df, style, shrink):
     fit = df.glm.logit("y ~ x * g + z")
     with pyplot.style.context(style):
         figure, axes = pyplot.subplots(2, 2, figsize=(10, 8), layout="constrained")
@@ -162,6 +163,7 @@ def test_words_stay_inside_their_subplot_and_off_the_data(df, style):
         fit.plot.residuals(ax=axes[0, 1])
         fit.plot.classification("z", ax=axes[1, 0])
         fit.plot.coefficients(exponentiate=True, ax=axes[1, 1])
+        figure.set_size_inches(10 * shrink, 8 * shrink)
         figure.draw_without_rendering()
     for ax in axes.flat:
         marks = [line.get_xydata() for line in series(ax)] + observed(ax)
@@ -170,6 +172,39 @@ def test_words_stay_inside_their_subplot_and_off_the_data(df, style):
             box = words.get_window_extent()
             assert ax.bbox.count_contains(box.corners()) == 4
             assert not box.count_contains(ax.transData.transform(np.concatenate(marks)))
+
+
+def test_what_the_user_sets_outlasts_a_smaller_figure(df):
+    fit = df.glm.logit("y ~ x * g + z")
+    limited, titled = fit.plot.effect("x", by="g"), fit.plot.effect("x", by="g")
+    limited.set_ylim(0, 1)
+    titled.get_legend().set_title("Mine")
+    for ax in (limited, titled):
+        ax.figure.set_size_inches(4, 3)
+        ax.figure.draw_without_rendering()
+    assert (limited.get_ylim(), caption(titled)) == ((0, 1), "Mine")
+
+
+@pytest.mark.parametrize(("size", "brackets"), [((6, 3), {1}), ((2, 3), {0}), ((6, 0.8), set())])
+def test_a_forest_shows_only_numbers_that_can_be_read(df, size, brackets):
+    ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
+    df.glm.logit("y ~ x * g + z").plot.coefficients(ax=ax)
+    shown = [text for text in ax.texts if text.get_visible() and "ref" not in text.get_text()]
+    assert {text.get_text().count("(") for text in shown} == brackets
+    assert all(text.get_fontsize() >= 6 for text in shown)
+
+
+def test_the_levels_along_a_narrow_axis_do_not_touch(df):
+    ax = pyplot.figure(figsize=(2.5, 3)).add_subplot()
+    df.assign(id=np.arange(len(df)) % 30).glm.lpm("y ~ C(id)").plot.effect("id", ax=ax)
+    boxes = [text.get_window_extent() for text in ax.get_xticklabels()]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes)
+
+
+def test_curves_have_one_kind_of_points():
+    rows = pdlogit.datasets.simulate_logit(500, {"x": 1}, seed=1)
+    rows["g"] = ["few"] * 100 + ["many"] * 400
+    assert max(map(len, observed(rows.glm.logit("y ~ x * g").plot.effect("x", by="g")))) <= 10
 
 
 def test_effect_of_a_factor_shows_the_weighted_shares(df):

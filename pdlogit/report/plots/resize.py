@@ -1,0 +1,45 @@
+"""Words are fitted to the size of an Axes, which a layout or the user may change later."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from matplotlib.artist import Artist
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_SHRUNK = 0.95  # Words have enough slack for a smaller change than this.
+
+
+class Watch(Artist):
+    """A figure draws it after its layout and before its Axes. It shows nothing."""
+
+    zorder = -1
+
+    def __init__(self, ax: Axes, fit: Callable[[Axes], None]) -> None:
+        super().__init__()
+        self.set_in_layout(False)
+        self.ax, self.fit = ax, fit
+        self._note()
+
+    def _note(self) -> None:
+        self.size, self.state = self._size(), self._state()
+
+    def _size(self) -> Any:
+        return self.ax.bbox.size / self.ax.figure.dpi
+
+    def _state(self) -> tuple[Any, ...]:
+        """What fitting would overwrite. If the user has changed any of it, theirs stands."""
+        ax, legend = self.ax, self.ax.get_legend()
+        words = legend and [text.get_text() for text in (legend.get_title(), *legend.get_texts())]
+        is_shown = legend and legend.get_visible()
+        return ax.get_xlim(), ax.get_ylim(), len(ax.lines), legend, words, is_shown
+
+    def draw(self, renderer: Any) -> None:
+        if self.ax.figure is None or self._state() != self.state:
+            return
+        if (self._size() < _SHRUNK * self.size).any():
+            self.fit(self.ax)
+            self._note()
