@@ -50,6 +50,13 @@ class Averaging:
         """
         return covariance.mapped(lambda factor: jacobian @ factor).variances()
 
+    def diverges(self, jacobian: Array) -> Array:
+        """As for an estimate, with the columns of J that `variances` takes."""
+        return self.estimate.diverges(jacobian[:, : len(self.estimate.coef)])
+
+    def is_arbitrary(self, jacobian: Array) -> Array:
+        return self.estimate.is_arbitrary(jacobian[:, : len(self.estimate.coef)])
+
 
 @singledispatch
 def averaging_of(estimate: Estimate) -> Averaging:

@@ -64,9 +64,9 @@ class Averages:
         return Estimand(means[:, 0], means[:, self.summation.jacobian])
 
     def linear(self, means: Array) -> Array:
-        """For each entry of the estimand, the Jacobian in `coef` of the same in eta."""
+        """For each entry of the estimand, the Jacobian of the same in eta."""
         mix = np.repeat(means[:, -1:], self.summation.outcomes, axis=1)
-        return self._in_order(mix)[:, self.summation.jacobian][:, : len(self.result.estimate.coef)]
+        return self._in_order(mix)[:, self.summation.jacobian]
 
     def _in_order(self, means: Array) -> Array:
         return means.transpose(1, 2, 0, 3).reshape(-1, means.shape[-1])

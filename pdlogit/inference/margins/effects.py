@@ -71,8 +71,8 @@ def marginal_effects(
         # A comparison with a limit has a value but no error. A slope at one has neither.
         linear = averages.linear(means)
         is_slope = np.resize([not e.scenarios for e in effects for _ in e.contrasts], len(linear))
-        is_open = result.estimate.diverges(linear)
-        is_unknown = result.estimate.is_arbitrary(linear) | (is_open & is_slope)
+        is_open = averages.summation.averaging.diverges(linear)
+        is_unknown = averages.summation.averaging.is_arbitrary(linear) | (is_open & is_slope)
         estimand = replace(estimand, value=np.where(is_unknown, np.nan, estimand.value))
     errors = np.where(is_open, np.nan, averages.std_errors(estimand))
     columns = wald_columns(estimand.value, errors, result.uncertainty.df, conf_level)

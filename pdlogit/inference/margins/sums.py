@@ -56,7 +56,7 @@ class Summation:
 
         A mean at its limit has no gradient. The mix keeps one, which shows what is estimable.
         """
-        return self.estimate.likelihood.limit is not None or self.estimate.alias_probe is not None
+        return not self.estimate.is_determined
 
     @cached_property
     def mix(self) -> Array:
