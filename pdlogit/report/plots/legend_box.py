@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.transforms import Bbox
 
 _CORNERS = ("upper left", "upper right", "lower right", "lower left")
+_FONTS = ("small", "x-small", "xx-small")  # The first that fits is used.
 _HANDLE = 7  # The characters that an entry's symbol and margins take.
 _SLACK = 1.15  # A layout may yet shrink the Axes by about this much.
 _MOST_ROOM = 0.6  # Of the Axes' height.
@@ -32,7 +33,16 @@ _MOST_ROOM = 0.6  # Of the Axes' height.
 def place(ax: Axes, entries: list[tuple[Artist, str]], caption: str, on_top: bool) -> None:
     ax.autoscale_view()  # Takes back the room that was made for an earlier legend.
     ax.apply_aspect()
-    size = font_size("small") * ax.figure.dpi / 72
+    for font in _FONTS:
+        if _place(ax, entries, caption, on_top, font, must=font == _FONTS[-1]):
+            return
+
+
+def _place(
+    ax: Axes, entries: list[tuple[Artist, str]], caption: str, on_top: bool, font: str, must: bool
+) -> bool:
+    """Whether there is room for it in this font. If it `must`, it takes what there is."""
+    size = font_size(font) * ax.figure.dpi / 72
     width = max(int(ax.bbox.width / _SLACK / (LETTER * size)), 2 * _HANDLE)
     labels = [_wrapped(label, width - _HANDLE) for _, label in entries]
 
@@ -43,8 +53,8 @@ def place(ax: Axes, entries: list[tuple[Artist, str]], caption: str, on_top: boo
             title=_wrapped(caption, letters) or None,
             loc=corner,
             ncols=columns,
-            fontsize="small",
-            title_fontsize="small",
+            fontsize=font,
+            title_fontsize=font,
             alignment="left",
             frameon=True,
             edgecolor="none",
@@ -64,10 +74,13 @@ def place(ax: Axes, entries: list[tuple[Artist, str]], caption: str, on_top: boo
         for lines, corner in product((list(ax.lines), marks), _CORNERS):
             legend.set(loc=corner)
             taken = legend.get_window_extent().expanded(_SLACK, _SLACK).padded(size / 3)
-            if not _covers(taken, ax, lines):
-                return
-    legend = box(_CORNERS[0], max(width // longest, 1), width)
-    _make_room(ax, (legend.get_window_extent().height * _SLACK + size) / ax.bbox.height)
+            if taken.width < _SLACK * ax.bbox.width and not _covers(taken, ax, lines):
+                return True
+    taken = box(_CORNERS[0], max(width // longest, 1), width).get_window_extent()
+    share = (taken.height * _SLACK + size) / ax.bbox.height
+    if fits := must or (share <= _MOST_ROOM and taken.width + size <= ax.bbox.width):
+        _make_room(ax, share)
+    return bool(fits)
 
 
 def _wrapped(text: str, width: int) -> str:

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from matplotlib import rc_context, rcParams
 from matplotlib.artist import Artist
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_STYLE = [name for name in rcParams if name.startswith(("font.", "text.", "legend.", "axes."))]
 _SHRUNK = 0.95  # Words have enough slack for a smaller change than this.
 
 
@@ -22,6 +24,8 @@ class Watch(Artist):
         super().__init__()
         self.set_in_layout(False)
         self.ax, self.fit = ax, fit
+        # A notebook draws at the end of a cell, when a style's context is over.
+        self.style = {name: rcParams[name] for name in _STYLE}
         self._note()
 
     def _note(self) -> None:
@@ -41,5 +45,6 @@ class Watch(Artist):
         if self.ax.figure is None or self._state() != self.state:
             return
         if (self._size() < _SHRUNK * self.size).any():
-            self.fit(self.ax)
+            with rc_context(self.style):
+                self.fit(self.ax)
             self._note()

@@ -174,6 +174,16 @@ def test_words_stay_inside_their_subplot_and_off_the_data(df, style, shrink):
             assert not box.count_contains(ax.transData.transform(np.concatenate(marks)))
 
 
+def test_a_legend_keeps_its_style_in_a_smaller_figure(df):
+    with pyplot.style.context("dark_background"):
+        ax = df.glm.logit("y ~ x * g + z").plot.effect("x", by="g")
+    first = ax.get_legend()
+    ax.figure.set_size_inches(4, 3)
+    ax.figure.draw_without_rendering()
+    assert ax.get_legend() is not first
+    assert ax.get_legend().get_title().get_color() == "white"
+
+
 def test_what_the_user_sets_outlasts_a_smaller_figure(df):
     fit = df.glm.logit("y ~ x * g + z")
     limited, titled = fit.plot.effect("x", by="g"), fit.plot.effect("x", by="g")
