@@ -20,6 +20,7 @@ from pdlogit.estimators.absorbed.regression import Regression
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
 from pdlogit.results.averaging import Averaging, averaging_of
+from pdlogit.results.estimate import UNSEEN
 from pdlogit.results.result import Result
 from pdlogit.results.uncertainty import Uncertainty
 
@@ -30,6 +31,21 @@ _NO_PART = 1e-9  # Of a Jacobian. Less in the effects is what is left of a diffe
 
 @dataclass(frozen=True, eq=False)
 class WithEffects(Averaging):
+    estimate: AbsorbedEstimate
+
+    def diverges(self, jacobian: Array) -> Array:
+        return self._is_moved(jacobian, self.estimate.effects.limit_probe)
+
+    def is_arbitrary(self, jacobian: Array) -> Array:
+        return self._is_moved(jacobian, self.estimate.effects.alias_probe)
+
+    def _is_moved(self, jacobian: Array, probe: Array | None) -> Array:
+        if probe is None:
+            return np.zeros(len(jacobian), bool)
+        units = 1 / self.estimate.likelihood.basis.column_scale
+        units = np.append(units, np.ones(self.estimate.groupings.size))
+        return np.asarray(abs(jacobian @ probe) > UNSEEN * (abs(jacobian) @ units))
+
     def variances(self, result: Result, jacobian: Array, covariance: Covariance) -> Array:
         of_slopes, of_effects = np.split(jacobian, [len(self.estimate.coef)], axis=1)
         variances = super().variances(result, of_slopes, covariance)

@@ -82,3 +82,11 @@ def test_past_the_reach_of_a_factorisation():
     assert table.leverage.isna().all()
     assert_close(table.residual, frame.t - fit.predict(), atol=1e-8)
     assert_close(fit.margins().std_error, fit.glance().sigma / np.sqrt(len(frame)))
+
+
+def test_a_comparison_with_a_level_at_its_limit_has_no_error(df):
+    fit, dummies = both(df.assign(y=df.y * (df.site != 3)), "y ~ x", "site + wave")
+    with quietly():
+        table = fit.marginal_effects("site")
+        assert_same_table(table, dummies.marginal_effects("site"))
+    assert table.contrast[table.std_error.isna()].tolist() == ["3 - 1"]
