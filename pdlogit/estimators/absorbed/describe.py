@@ -61,7 +61,7 @@ def notes(result: Result) -> list[str]:
             "Some absorbed levels may repeat others, so the residual degrees of freedom are a "
             "lower bound"
         )
-    return lines
+    return [*lines, *map(str, incidental_bias(result))]
 
 
 def effects(result: Result) -> list[Table]:

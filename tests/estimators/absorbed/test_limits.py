@@ -136,7 +136,8 @@ class TestSmallGroups:
     @pytest.mark.parametrize("link", ["logit", "probit"])
     def test_the_bias_is_told(self, pairs, link):
         with pytest.warns(BiasWarning, match=mentions("200 groups", "conditional_on='a'")):
-            pairs.glm.fit("y ~ x | a", "binomial", link=link)
+            fit = pairs.glm.fit("y ~ x | a", "binomial", link=link)
+        assert "conditional_on='a'" in str(fit.summary())
 
     def test_it_doubles_a_logit(self, pairs):
         with quietly():
