@@ -159,10 +159,8 @@ class Leverages:
         cls, model: Model, data: Data, estimate: AbsorbedEstimate, whitened: Columns
     ) -> Leverages:
         terms = code_terms([(p,) for p in estimate.groupings.places], model.variables, False)
-        design, slopes = (
-            Design(Layout(model.variables, terms, coded=True)),
-            estimate.predictor.design,
-        )
+        design = Design(Layout(model.variables, terms, coded=True))
+        slopes = estimate.predictor.design
         gram = data.gram(design, lambda block: _weight(estimate, Block(slopes, block.rows)))
         return cls(
             whitened, Predictor(design), Covariance.inverse_of(Cholesky(gram, None, DEPENDENT))

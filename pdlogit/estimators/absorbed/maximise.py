@@ -31,9 +31,7 @@ _LOSS_DIGITS = 1e-13  # A smaller share of the loss is lost in adding it up.
 _ONE_STEP = 1e-6  # For least squares, whose second step only mends the error of the first.
 _MOVING = 0.05  # A row that a step helps by more has not settled.
 _FAR = 5.0  # A linear predictor this far on its outcome's side may be on its way to a limit.
-_FADED = (
-    1e-9  # A column with a smaller share of its own may rest on rows that have lost all weight.
-)
+_FADED = 1e-9  # A column with less of its own may rest on rows that have lost all their weight.
 _INSIDE = 0.03  # The share of their room by which responses are first kept off the range's edges.
 
 
