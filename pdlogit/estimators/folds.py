@@ -94,7 +94,7 @@ def _count(folds: int | None, available: int, noun: str) -> int:
     return count
 
 
-def _is_discrete(model: Model) -> bool:
+def is_discrete(model: Model) -> bool:
     return model.response.kind in ("binary", "outcomes")
 
 
@@ -124,7 +124,7 @@ class _Deck:
 
 def _by_row(model: Model, parts: Parts[_Part], folds: int | None) -> Folds:
     """Each outcome has a deck of its own. A frequency takes the cards of repeated rows."""
-    outcomes = len(model.response.labels) if _is_discrete(model) else 1
+    outcomes = len(model.response.labels) if is_discrete(model) else 1
 
     def members(rows: Rows) -> list[Array]:
         if outcomes == 1:
@@ -183,7 +183,7 @@ def _by_cluster(model: Model, parts: Parts[_Part], folds: int | None) -> Folds:
 
     def tally(names: tuple[Any, ...], part: _Part) -> Tally:
         rows, weight = part.rows, part.rows.used(part.rows.count)
-        events = rows.used(rows.y) * (1.0 if weight is None else weight) * _is_discrete(model)
+        events = rows.used(rows.y) * (1.0 if weight is None else weight) * is_discrete(model)
         return Tally.of(part.labels(names), [None, weight, events], rows.size)
 
     tallies = dict(zip(kinds, parts.reduce(lambda part: [tally(kind, part) for kind in kinds])))

@@ -17,7 +17,7 @@ from pdlogit.estimators.findings import findings
 from pdlogit.estimators.maximum_likelihood import MaximumLikelihood
 from pdlogit.estimators.penalised.estimate import PenalisedEstimate
 from pdlogit.estimators.penalised.fitting import penalised_estimate
-from pdlogit.estimators.penalised.path import STRENGTHS, Path
+from pdlogit.estimators.penalised.path import Path
 from pdlogit.estimators.penalised.terms import (
     check_options,
     given_strength,
@@ -122,7 +122,7 @@ class Penalised(Estimator):
                 f"Every {' and '.join(owners)} has a coefficient, so an effect is the difference "
                 "of two: see contrasts() and marginal_effects()."
             )
-        if len(estimate.path.strength) == estimate.path.chosen("cv") + 1 == STRENGTHS:
+        if given_strength(options) is None and estimate.path.still_falls:
             lines.append("That deviance still falls where the path ends: try a smaller strength.")
         return lines
 

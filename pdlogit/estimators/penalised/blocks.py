@@ -42,15 +42,15 @@ class FoldBlock:
     """Families see the m fits of its n rows as m n rows, so that any family serves."""
 
     def __init__(self, block: Block, folds: int) -> None:
-        """With `folds`, the last column of the rows is their fold."""
+        """With `folds`, the last column of the rows is their fold, or that number for none."""
         self.block, self.folds = block, folds
         self._last: tuple[bytes, HeldOut] | None = None
 
     def held_out(self, fits: Array) -> HeldOut:
         if self._last is None or self._last[0] != fits.tobytes():
-            places = np.full(self.folds + 1, -1)
+            places = np.full(self.folds + 2, -1)
             places[fits] = np.arange(len(fits))
-            by_row = places[1:][self.block.rows.columns[-1]] if self.folds else places[1:]
+            by_row = places[1:][self.block.rows.columns[-1]] if self.folds else places[:0]
             rows = np.flatnonzero(by_row >= 0)
             self._last = (
                 fits.tobytes(),

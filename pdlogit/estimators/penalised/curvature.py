@@ -27,7 +27,7 @@ from pdlogit.runtime.parts import add
 _DAMPING = 1e-11  # Of the diagonal. It outweighs the rounding in a singular matrix.
 _INEXACT = 1e-3  # What conjugate gradients leave of a residual. The next Newton step takes it up.
 _MAX_PRODUCTS = 500
-_SUMMED_CELLS = 1 << 21  # Of X'WX in one pass, which holds several copies of them.
+_SUMMED_CELLS = 1 << 20  # Of X'WX in one pass, which holds several copies of them.
 
 
 class Hessians(ABC):
@@ -61,8 +61,7 @@ class Matrices(Hessians):
 
     @classmethod
     def of(cls, training: Training, arrows: dict[int, Arrow]) -> Matrices:
-        scale = _scale(training)
-        return cls({fit: _square(arrow, scale[fit]) for fit, arrow in arrows.items()})
+        return cls({fit: _square(arrow, _scale(training, fit)) for fit, arrow in arrows.items()})
 
     def times(self, fits: Array, vectors: Array) -> Array:
         return np.array([self.matrices[fit].dot(v) for fit, v in zip(fits.tolist(), vectors)])
@@ -103,12 +102,14 @@ class Arrows(Hessians):
     """With a large factor, which is eliminated. The arrows are in the design's units."""
 
     def __init__(self, arrows: dict[int, Arrow], training: Training) -> None:
-        self.arrows, self.scale = arrows, _scale(training)
+        self.arrows, self.scale = arrows, partial(_scale, training)
 
     def times(self, fits: Array, vectors: Array) -> Array:
-        pairs = zip(fits.tolist(), vectors * self.scale[fits])
-        products = [self.arrows[fit].matvec(vector[:, None])[:, 0] for fit, vector in pairs]
-        return np.asarray(products * self.scale[fits])
+        products = np.empty(vectors.shape)
+        for at, fit in enumerate(fits.tolist()):
+            scale = self.scale(fit)
+            products[at] = scale * self.arrows[fit].matvec((scale * vectors[at])[:, None])[:, 0]
+        return products
 
     def renew(self, training: Training, fits: Array, coef: Array) -> bool:
         self.arrows |= _own_arrows(training, fits, coef)
@@ -116,20 +117,20 @@ class Arrows(Hessians):
 
     def _factorised(self, fit: int, active: Array, ridge: Array) -> Cholesky:
         arrow = self.arrows[fit]
-        extra = np.where(active, ridge / self.scale[fit] ** 2, 0) + _DAMPING * arrow.diagonal()
+        extra = np.where(active, ridge / self.scale(fit) ** 2, 0) + _DAMPING * arrow.diagonal()
         return Cholesky(arrow.plus_diagonal(extra), ~active)
 
     def solve(self, fits: Array, active: Array, ridge: Array, right: Array, slack: float) -> Array:
-        inverse = np.where(active, 1 / self.scale[fits], 0)
-        steps = [
-            self._factorised(fit, active[at], ridge[at]).solve(right[at] * inverse[at])
-            for at, fit in enumerate(fits.tolist())
-        ]
-        return np.asarray(steps * inverse)
+        steps = np.empty(right.shape)
+        for at, fit in enumerate(fits.tolist()):
+            inverse = np.where(active[at], 1 / self.scale(fit), 0)
+            factorised = self._factorised(fit, active[at], ridge[at])
+            steps[at] = inverse * factorised.solve(right[at] * inverse)
+        return steps
 
     def inverse_diagonal(self, active: Array, ridge: Array) -> Array:
         variances = Covariance.inverse_of(self._factorised(0, active, ridge)).variances()
-        return np.where(active, variances / self.scale[0] ** 2, 0)
+        return np.where(active, variances / self.scale(0) ** 2, 0)
 
 
 class Products(Hessians):
@@ -138,7 +139,8 @@ class Products(Hessians):
     def __init__(self, training: Training, fits: Array, coef: Array) -> None:
         likelihood, raw = training.likelihood, coef * training.units[fits]
         self.predictor = predictor = likelihood.predictor
-        self.scale, self.places = _scale(training), np.zeros(len(training.weight), np.intp)
+        self.scale = _scale(training, training.fits)
+        self.places = np.zeros(len(training.weight), np.intp)
         self.places[fits] = np.arange(len(fits))
         self.weighted = training.blocks.map(
             lambda rows: (rows, rows.weights(likelihood, fits, raw)),
@@ -186,9 +188,9 @@ def dots(left: Array, right: Array) -> Array:
     return np.asarray(np.einsum("ij,ij->i", left, right))
 
 
-def _scale(training: Training) -> Array:
+def _scale(training: Training, fits: int | Array) -> Array:
     """D, where D X'WX D is the Hessian in standard units."""
-    return np.asarray(training.units / np.sqrt(training.weight)[:, None])
+    return np.asarray(training.units[fits] / np.sqrt(training.weight[fits, None]))
 
 
 def _square(arrow: Arrow, scale: Array) -> Array:
@@ -229,7 +231,7 @@ def whole(training: Training, fits: Array, coef: Array) -> Hessians:
 def shared(training: Training, coef: Array) -> Hessians:
     """For all fits, at the weights of the first: each fold's X'WX is then summed just once."""
     likelihood, raw = training.likelihood, coef * training.units[0]
-    predictor, folds = likelihood.predictor, range(len(training.weight) - 1)
+    predictor, folds = likelihood.predictor, range(len(training.weight))  # The last is for none.
 
     def gram(block: Block) -> Any:
         weight = likelihood.family.evaluate(block.y, likelihood.finite_eta(block, raw), True)[2]
@@ -243,7 +245,7 @@ def shared(training: Training, coef: Array) -> Hessians:
     grams = training.data.parts.reduce(by_fold)
     before = [None, *accumulate(grams, add)]
     after = [*accumulate(grams[:0:-1], add)][::-1]
-    others = map(add, before, [*after, None])
+    others = map(add, before, after)
     return _held(training, dict(enumerate(map(predictor.assemble, [before[-1], *others]))))
 
 
@@ -262,6 +264,5 @@ def on_columns(training: Training, fits: Array, coef: Array, columns: Array) -> 
     matrices = {}
     for fit, own, gram in zip(fits.tolist(), columns, training.blocks.total(grams)):
         sets[fit] = np.append(np.add.outer(starts[:-1], own), further)
-        scale = training.units[fit, sets[fit]] / np.sqrt(training.weight[fit])
-        matrices[fit] = _square(narrow.assemble(gram), scale)
+        matrices[fit] = _square(narrow.assemble(gram), _scale(training, fit)[sets[fit]])
     return Matrices(matrices, sets)

@@ -17,6 +17,7 @@ from pdlogit.estimators.penalised.training import Points, Training
 #: penalty's pull. Along a path that is finer than glmnet's default, and at the end near rounding.
 PATH_TOLERANCE, PATH_SHARE = 5e-5, 3e-3
 FINAL_TOLERANCE, FINAL_SHARE = 1e-11, 1e-7
+FINAL_MISS = 1e-9  # In the response's own units, however large, if rounding allows.
 _FINEST = 1e-14
 _ROUNDING = 1e-6  # A fit that can get no nearer than this share has met the rounding of its data.
 #: Columns that are collinear, as a factor's are, can leave a lasso many solutions. A ridge of this
@@ -51,8 +52,9 @@ class Descent:
         self.training, self.l1_ratio, self.sizes = training, l1_ratio, sizes
         self.points = training(training.fits, coef)
         self.newton = ProximalNewton(training)
-        in_folds = (training.fits > 0)[:, None] & ~training.penalised & training.is_slope
-        self._fold_ridge = _FOLD_RIDGE * sizes.curvature * in_folds
+        is_free = training.is_slope & ~training.penalised
+        is_fold = training.fits > 0 if is_free.any() else [False]
+        self._fold_ridge = _FOLD_RIDGE * sizes.curvature * np.outer(is_fold, is_free)
 
     def penalty(self, strength: float, breaks_ties: bool = True) -> Penalty:
         l1, penalised = strength * self.l1_ratio, self.training.penalised
@@ -61,10 +63,12 @@ class Descent:
         damping = _DAMPING * self.sizes.curvature + tie_break * (not breaks_ties)
         return Penalty(l1, penalised, l2, damping)
 
-    def _tolerance(self, strength: float, of_score: float, of_pull: float) -> Tolerance:
+    def _tolerance(
+        self, strength: float, of_score: float, of_pull: float, most: float = np.inf
+    ) -> Tolerance:
         score = self.sizes.score(self.points.loss[0])
         pull = strength * (self.l1_ratio + (1 - self.l1_ratio) * self.sizes.predictor)
-        wanted = max(min(of_score * score, of_pull * pull), _FINEST * score)
+        wanted = max(min(of_score * score, of_pull * pull, most), _FINEST * score)
         return Tolerance(wanted, _ROUNDING * score)
 
     def follow(self, strengths: Array) -> Iterator[Points]:
@@ -72,18 +76,21 @@ class Descent:
         trail: list[Points] = []
         for strength in strengths.tolist():
             tolerance = self._tolerance(strength, PATH_TOLERANCE, PATH_SHARE)
-            penalty, guess = self.penalty(strength), self._guess(trail)
-            self.points = self.newton.minimise(penalty, tolerance, self.points, guess)
-            trail = [self.points, *trail][: _LASSO_TRAIL if self.l1_ratio else _RIDGE_TRAIL]
+            penalty = self.penalty(strength)
+            coef = self.newton.step_from(penalty, tolerance, self.points.coef, self._guess(trail))
+            del trail[(_LASSO_TRAIL if self.l1_ratio else _RIDGE_TRAIL) - 1 :]
+            self.points = self.newton.minimise(penalty, tolerance, self.points, coef)
+            trail.insert(0, self.points)
             yield self.points
 
     def settle(self, strength: float) -> None:
         """Go to the minimum at one strength, as near as rounding allows."""
-        tolerance = self._tolerance(strength, FINAL_TOLERANCE, FINAL_SHARE)
+        tolerance = self._tolerance(strength, FINAL_TOLERANCE, FINAL_SHARE, FINAL_MISS)
         for breaks_ties in (True, False):
             penalty, guess = self.penalty(strength, breaks_ties), self._guess([])
             if penalty.violation(*guess).max() > tolerance.wanted:
-                self.points = self.newton.minimise(penalty, tolerance, self.points, guess)
+                coef = self.newton.step_from(penalty, tolerance, self.points.coef, guess)
+                self.points = self.newton.minimise(penalty, tolerance, self.points, coef)
 
     def _guess(self, trail: list[Points]) -> Guess:
         """Coefficients and their gradient, by polynomials in the log of the strength.

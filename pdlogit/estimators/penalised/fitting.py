@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError, GlmError
-from pdlogit.estimators.folds import Folds, folds_of
+from pdlogit.estimators.folds import Folds, folds_of, is_discrete
 from pdlogit.estimators.penalised.descent import Descent
 from pdlogit.estimators.penalised.estimate import PenalisedEstimate, estimate_at
 from pdlogit.estimators.penalised.path import Path, cross_validate, descend_to, strengths_of
@@ -24,7 +26,7 @@ from pdlogit.model.model import Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.optimize.problem import Problem
 
-MAX_CELLS = 10_000_000  # Coefficients times fits. Each takes about 400 bytes.
+MAX_CELLS = 10_000_000  # Coefficients times fits. Each takes about 300 bytes.
 _THETA_PATHS = 3  # Paths that are tried, each at the theta that the last one led to.
 _THETA_SETTLED = 0.05  # A path is not run again for a smaller change.
 _THETA_STEPS = 200
@@ -48,8 +50,8 @@ def _validated(model: Model, frame: ModelFrame) -> PenalisedEstimate:
     """Deviances compare only at one theta, so a negative binomial's path is run at a fixed one."""
     folds, l1_ratio = folds_of(model, frame, model.options.folds), l1_ratio_of(model.options)
     _check_size(model, len(folds.labels))
-    _check_outcomes(model, folds)
-    training, unpenalised = set_up(model, frame, _collapsed(folds.data), len(folds.labels))
+    validation = _with_rare_outcomes_kept(model, folds)
+    training, unpenalised = set_up(model, frame, _collapsed(validation.data), validation.folds)
     is_wide = training.penalised.sum() > frame.nobs * training.likelihood.predictor.outputs
     origin = unpenalised.coef
     for _ in range(_THETA_PATHS):
@@ -104,19 +106,43 @@ def _check_size(model: Model, folds: int) -> None:
         )
 
 
-def _check_outcomes(model: Model, folds: Folds) -> None:
-    """No penalty keeps an intercept finite in rows that lack an outcome."""
-    if model.response.kind not in ("binary", "outcomes"):
-        return
-    shape = len(model.response.labels), len(folds.labels)
+class _Validation(NamedTuple):
+    data: Data  # The last column of its rows is their fold, or `folds` if they are in none.
+    folds: int
 
-    def counts(rows: Rows) -> Array:
-        cells = rows.used(rows.y).astype(np.intp) * shape[1] + rows.used(rows.columns[-1])
-        return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
-    if (is_rare := np.count_nonzero(folds.data.parts.reduce(counts), axis=1) == 1).any():
+def _with_rare_outcomes_kept(model: Model, folds: Folds) -> _Validation:
+    """An outcome that only one fold has is never held out.
+
+    Without it a fit would call it impossible at every strength, as no penalty is on an intercept.
+    """
+    whole = _Validation(folds.data, len(folds.labels))
+    if not is_discrete(model):
+        return whole
+    shape = len(model.response.labels), whole.folds
+
+    def cells(rows: Rows) -> Array:
+        return np.asarray(
+            rows.used(rows.y).astype(np.intp) * shape[1] + rows.used(rows.columns[-1])
+        )
+
+    counts = whole.data.parts.reduce(lambda rows: np.bincount(cells(rows), minlength=prod(shape)))
+    is_held = counts.reshape(shape) > 0
+    if not (is_rare := is_held.sum(axis=1) == 1).any():
+        return whole
+    is_held[is_rare] = False
+    if is_held.any(axis=1).sum() < 2:
         raise GlmError(
             f"The outcome {shown(model.response.labels[is_rare.argmax()])} is in one fold only, "
-            "so the other folds cannot predict it. Give a number as strength=, use other folds, "
-            "or pool it with another outcome."
+            "which leaves no two outcomes to choose a strength by. Give a number as strength=, "
+            "or other folds."
         )
+    is_left = is_held.any(axis=0)  # A fold may have had nothing else.
+    new_folds = np.where(is_held, is_left.cumsum() - 1, is_left.sum()).astype(np.int16)
+
+    def dealt_again(rows: Rows) -> Rows:
+        rows = rows.part(0, rows.size)
+        rows.columns[-1] = new_folds.take(cells(rows))
+        return rows
+
+    return _Validation(Data(whole.data.parts.map(dealt_again), whole.data.size), int(is_left.sum()))

@@ -20,7 +20,7 @@ from pdlogit.estimators.penalised.training import Points, Training
 
 _SLOW = 0.2  # A step that leaves more of the violation calls for new Hessians.
 _PATIENCE = 3  # Passes beyond one for each strength, after which new Hessians are worth their cost.
-_MAX_STEPS = 200
+_MAX_STEPS = 1000  # Where the loss is not convex, the steps are short and converge only linearly.
 _STALLED = 4  # Steps in a row that gain nothing.
 _FLAT = 1e-8  # Near the minimum, a smaller share of the objective may be only its rounding.
 
@@ -30,6 +30,11 @@ class Tolerance(NamedTuple):
 
     wanted: float
     stalled: float  # By a fit that gets no nearer, having met the rounding of its data.
+
+    @property
+    def slack(self) -> float:
+        """Of one step's quadratic model."""
+        return self.wanted / 4
 
 
 class Guess(NamedTuple):
@@ -76,14 +81,20 @@ class ProximalNewton:
         self.history: list[tuple[float, float]] = []  # Of the first fit: deviance, and step.
         self._extra_passes = 0
 
+    def step_from(
+        self, penalty: Penalty, tolerance: Tolerance, latest: Array, guess: Guess
+    ) -> Array:
+        """The coefficients of every fit after one step. `latest` are those at the last strength."""
+        fits, hessians = self.training.fits, self._hessians_for_all(penalty, latest, guess)
+        coef, gradient = _without_overshoot(hessians, penalty, fits, latest, guess)
+        return newton_step(hessians, penalty, fits, self.movable, coef, gradient, tolerance.slack)
+
     def minimise(
-        self, penalty: Penalty, tolerance: Tolerance, start: Points, guess: Guess
+        self, penalty: Penalty, tolerance: Tolerance, start: Points, coef: Array
     ) -> Points:
-        """If the step from `guess` fails, the search goes on from `start`."""
-        training, fits, slack = self.training, self.training.fits, tolerance.wanted / 4
-        hessians = self._hessians_for_all(penalty, start.coef, guess)
-        coef, gradient = _without_overshoot(hessians, penalty, fits, start.coef, guess)
-        coef = newton_step(hessians, penalty, fits, self.movable, coef, gradient, slack)
+        """`coef` is from `step_from`. If it is no better, the search goes on from `start`."""
+        training, fits, hessians = self.training, self.training.fits, self.hessians
+        assert hessians is not None
         trial = training(fits, coef)
         violation = penalty.violation(trial.coef, trial.gradient)
         if (violation <= tolerance.wanted).all() and np.isfinite(trial.loss).all():
@@ -96,14 +107,17 @@ class ProximalNewton:
             self.history.append((2 * float(standing.points.loss[0]), share))
             if (is_done := standing.is_done(fits)).all():
                 return standing.points
-            fits, is_fresh = fits[~is_done], is_slow[~is_done]
+            fits, is_fresh, slack = fits[~is_done], is_slow[~is_done], tolerance.slack
+            del trial  # With a huge factor, each array of fits by coefficients counts.
             own, here = penalty[fits], standing.points[fits]
             self._extra_passes += 1
             if is_fresh.any() or not _covers(hessians, own, fits, here, slack):
                 hessians, is_fresh = self._renewed(hessians, own, fits, here, is_fresh)
-            coef, movable = here.coef, self.movable[fits]
-            target = newton_step(hessians, own, fits, movable, coef, here.gradient, slack)
-            trial = training(fits, target + (1 - standing.shares[fits, None]) * (coef - target))
+            movable = self.movable[fits]
+            coef = newton_step(hessians, own, fits, movable, here.coef, here.gradient, slack)
+            coef += (1 - standing.shares[fits, None]) * (here.coef - coef)
+            del own, here
+            trial = training(fits, coef)
         family = training.likelihood.family
         raise ConvergenceError(
             f"The penalised {family.name} fit with the {family.link.name} link did not converge. "

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
 
 from pdlogit.arrays import Array, Table
+from pdlogit.errors import ConvergenceError
 from pdlogit.estimators.penalised.cost import hessians_at
 from pdlogit.estimators.penalised.descent import Descent
 from pdlogit.estimators.penalised.training import Points
@@ -45,6 +48,10 @@ class Path:
     @property
     def table(self) -> Table:
         return {field.name: getattr(self, field.name).copy() for field in fields(self)}
+
+    @property
+    def still_falls(self) -> bool:
+        return self.chosen("cv") == len(self.strength) - 1
 
     def chosen(self, rule: str) -> int:
         """The place of the lowest deviance, or for "1se" of the first within an error of it."""
@@ -93,19 +100,20 @@ class Validated(NamedTuple):
 
 def cross_validate(descent: Descent, strengths: Array) -> Validated:
     training, stride = descent.training, 1 if descent.l1_ratio else RIDGE_STRIDE
-    shares = 1 - training.weight[1:] / training.weight[0]  # Of each fold.
+    held = training.weight[0] - training.weight[1:]  # By each fold.
+    shares = held / held.sum()
     if (training.is_slope & ~training.penalised).any():
         descent.settle(strengths[0])  # Any that a fold separates must not drift along the path.
     is_tall = training.data.size >= 2 * len(training.penalised)
     counts, deviances, by_fold, means = [], [], [], []
     best, coef = 0, descent.points.coef[0]
-    for place, points in enumerate(descent.follow(strengths[::stride])):
+    for place, points in enumerate(_while_converging(descent, strengths[::stride])):
         counts.append(_nonzero(descent))
         deviances.append(2 * points.loss[0])
-        by_fold.append(2 * points.held_out_loss[1:] / (shares * training.weight[0]))
+        by_fold.append(2 * points.held_out_loss[1:] / held)
         means.append(float(_or_infinite(by_fold[-1] @ shares)))
         if means[-1] < means[best] or not place:
-            best, coef = place, points.coef[0]
+            best, coef = place, points.coef[0].copy()
         elif (place - best) * stride >= _PAST_MINIMUM and means[-1] > means[-2]:
             rise = means[-1] - means[best]
             if not rise > _std_error(by_fold[-1] - by_fold[best], shares):
@@ -123,6 +131,17 @@ def cross_validate(descent: Descent, strengths: Array) -> Validated:
         _std_error(held_out, shares),
     )
     return Validated(path, coef)
+
+
+def _while_converging(descent: Descent, strengths: Array) -> Iterator[Points]:
+    """As in glmnet, the path ends before a strength at which some fit finds no minimum.
+
+    Under a weak penalty, a loss that is not convex can draw a mean into a pit at a tiny response.
+    """
+    points = descent.follow(strengths)
+    yield next(points)
+    with suppress(ConvergenceError):
+        yield from points
 
 
 def _or_infinite(deviance: Array) -> Array:

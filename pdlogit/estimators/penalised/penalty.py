@@ -13,12 +13,12 @@ from pdlogit.arrays import Array
 class Penalty:
     l1: float
     penalised: Array  # Which coefficients `l1` is on.
-    l2: Array  # By fit and coefficient.
+    l2: Array  # By fit and coefficient. One row stands for all the fits.
     #: A ridge on each step, not on the coefficients. It keeps a singular system solvable.
     damping: float
 
     def __getitem__(self, fits: Array) -> Penalty:
-        return replace(self, l2=self.l2[fits])
+        return self if len(self.l2) == 1 else replace(self, l2=self.l2[fits])
 
     def __call__(self, coef: Array) -> Array:
         absolute = self.l1 * (abs(coef) @ self.penalised) if self.l1 else 0

@@ -27,9 +27,10 @@ def newton_step(
     slack: float,
 ) -> Array:
     """The new coefficients, fits by p. A condition that is missed by `slack` counts as met."""
-    ridge, residual = penalty.l2 + penalty.damping, gradient - penalty.l2 * coef
+    ridge = np.broadcast_to(penalty.l2 + penalty.damping, coef.shape)
+    residual = gradient - penalty.l2 * coef
     if not penalty.l1:
-        return np.asarray(coef + hessians.solve(fits, movable, ridge, residual, slack))
+        return np.asarray(hessians.solve(fits, movable, ridge, residual, slack) + coef)
     l1 = (penalty.l1 * penalty.penalised) * movable
     if hessians.working_set is None:
         return _search(hessians, fits, coef.copy(), residual, l1, ridge, movable, slack)

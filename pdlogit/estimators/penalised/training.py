@@ -32,6 +32,7 @@ R = TypeVar("R")
 
 KEPT_CELLS = 12_000_000  # What may be kept between passes, of blocks and again of weights: 96 MB.
 PASS_CELLS = 1 << 16  # Linear predictors in a block, so that a pass stays in a core's own cache.
+_CODED_CELLS = 1 << 17  # Levels times the fits of one pass.
 _LEAST_ROWS = 256  # In a block. Fewer would not keep a product of matrices at its full speed.
 _ROUNDING = 1e-14  # Of a stored value, with room for the arithmetic that made it.
 _EXTREME = 1e100
@@ -124,6 +125,17 @@ class Training:
         return replace(self, weight=self.weight[:1], units=self.units[:1])
 
     def __call__(self, fits: Array, coef: Array) -> Points:
+        """A huge factor makes long blocks and long sums, so that a pass takes only a few fits."""
+        design = self.likelihood.predictor.design
+        step = max(_CODED_CELLS // (design.size - len(design.dense_columns) + 1), 1)
+        if step >= len(fits) or not self.data.parts.in_memory:
+            return self._points(fits, coef)
+        points = Points(coef, np.empty(coef.shape), np.empty(len(fits)), np.empty(len(fits)))
+        for at in np.array_split(np.arange(len(fits)), range(step, len(fits), step)):
+            points[at] = self._points(fits[at], coef[at])
+        return points
+
+    def _points(self, fits: Array, coef: Array) -> Points:
         likelihood, units, weight = self.likelihood, self.units[fits], self.weight[fits]
         raw = coef * units
         sums = self.blocks.total(lambda block: block.sums(likelihood, fits, raw))

@@ -198,3 +198,26 @@ def test_blocks_that_are_made_again_in_each_pass(monkeypatch):
     fit = frame.glm.logit(FORMULA, penalty="ridge", folds=3)
     assert_close(fit.path(), expected.path())
     assert_close(fit.coef, expected.coef)
+
+
+def test_a_pass_that_takes_a_few_fits_at_a_time(monkeypatch):
+    frame = draw("binomial", rows=600, levels=70)
+    expected = frame.glm.logit(FORMULA, penalty="ridge", folds=4)
+    monkeypatch.setattr(training, "_CODED_CELLS", 150)
+    assert_close(frame.glm.logit(FORMULA, penalty="ridge", folds=4).path(), expected.path())
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "gamma"])
+@pytest.mark.parametrize("strength", [0.01, "cv"])
+def test_a_response_in_the_millions(family, strength):
+    frame = draw(family, rows=200).eval("y = 1_000_000 * y")
+    fit = frame.glm.fit(FORMULA, family, penalty="ridge", strength=strength)
+    assert violation(fit, frame, 0) < 1e-7
+
+
+@pytest.mark.parametrize(("seed", "l1_ratio"), [(2, 1), (5, 1), (7, 0)])
+def test_a_loss_that_is_far_from_convex(seed, l1_ratio):
+    frame = draw("gamma", rows=100, seed=seed)
+    frame["y"] = np.random.default_rng(seed).gamma(0.7, np.exp(0.7 * frame.x0))
+    fit = frame.glm.fit(FORMULA, "gamma", link="identity", penalty="elastic_net", l1_ratio=l1_ratio)
+    assert violation(fit, frame, l1_ratio) < 1e-7

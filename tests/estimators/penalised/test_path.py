@@ -128,11 +128,29 @@ def test_the_summary_says_how_the_strength_came_about(df):
     assert "still falls" in str(df.assign(y=df.x > 0).glm.logit("y ~ x", penalty="ridge"))
 
 
-def test_an_outcome_in_one_fold_is_refused(df):
-    df = df.assign(o=df.o.astype(str).mask(df.index == 5, "odd"))
-    with pytest.raises(GlmError, match=mentions("'odd'", "one fold", "strength=")):
-        fit_family(df, "multinomial", penalty="ridge")
-    assert fit_family(df, "multinomial", penalty="ridge", strength=0.1).predict().shape == (200, 4)
+@pytest.mark.parametrize("family", ["multinomial", "ordinal"])
+@pytest.mark.parametrize("own_fold", [1, 9])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_an_outcome_in_one_fold_is_never_held_out(df, family, own_fold, weights):
+    is_rare = df.index == 5
+    df = df.assign(
+        o=np.where(is_rare, 3, np.digitize(df.x + df.y, [0, 1])),
+        fold=np.where(is_rare, own_fold, df.index % 3),
+    )
+    options = {"penalty": "lasso", "weights": weights}
+    path = df.glm.fit("o ~ x + z", family, folds="fold", **options).path()
+    losses = []
+    for fold in range(3):
+        is_held = (df.fold == fold) & ~is_rare
+        fit = df[~is_held].glm.fit("o ~ x + z", family, strength=path.strength[8], **options)
+        losses.append(fit.metrics(df[is_held]))
+    scores = pd.concat(losses)
+    assert_close(path.cv_deviance[8], 2 * np.average(scores.log_loss, weights=scores.n), rtol=1e-3)
+
+
+def test_a_single_event_cannot_choose_a_strength(df):
+    with pytest.raises(GlmError, match=mentions("True", "one fold", "strength=")):
+        df.assign(y=df.index == 5).glm.logit("y ~ x", penalty="ridge")
 
 
 def test_an_ordinary_fit_has_no_path(df):
