@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,19 +53,21 @@ class Coverage:
             "n_dropped": np.array([self.lost + self.incomplete]),
         }
 
-    def warn(self, purpose: str) -> None:
+    def warn(self, purpose: str, unfilled: Collection[Any] = (), unseen: str = "refuse") -> None:
+        """`unfilled` are the columns whose gaps missing="fill" would mend."""
         if not self.lost:
             return
         causes = [
             f"{_CAUSES.get(name) or f'{shown(name)} is missing'} in {count:,}"
             for name, count in self.causes.most_common(4)
         ]
-        has_gaps = any(name not in _CAUSES for name in self.causes)
+        advice = [_FOR_GAPS] if any(name in unfilled for name in self.causes) else []
+        if None in self.causes:
+            advice.append(_FOR_NEW_LEVELS if unseen == "missing" else _FOR_OTHERS)
         warn(
             InferenceWarning(
                 f"{purpose} left out {self.lost:,} of {counted(self.rows, 'row')}: "
-                f"{'; '.join(causes)}. The rest may not be typical. "
-                + (_FOR_GAPS if has_gaps else _FOR_NEW_VALUES)
+                f"{'; '.join(causes)}. {' '.join(['The rest may not be typical.', *advice])}"
             )
         )
 
@@ -77,7 +79,8 @@ def whole_if_near(counts: Array) -> Array:
 
 
 _FOR_GAPS = "Fill the gaps, as a fit with missing='fill' does, or drop those rows first."
-_FOR_NEW_VALUES = "If new levels are why, pass unseen='average'; if separation is, penalise."
+_FOR_NEW_LEVELS = "If new levels are why, pass unseen='average'."
+_FOR_OTHERS = "Look for separation, aliasing, or an outcome or value that the fit never saw."
 _NO_GROUP = object()
 _CAUSES = {
     None: "the fit has no prediction",

@@ -10,12 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pdlogit.arrays import Array, Table, stacked
-from pdlogit.errors import GlmError, LabelWarning
+from pdlogit.errors import GlmError, LabelWarning, warn
+from pdlogit.estimators.choice import estimator_of
 from pdlogit.estimators.folds import Dealt, folds_of
 from pdlogit.estimators.single import fit_one
 from pdlogit.evaluation.coverage import Coverage
 from pdlogit.evaluation.metrics import metrics
-from pdlogit.evaluation.scores import Located, Scored, counts_for_something, locate_rows, scores_of
+from pdlogit.evaluation.scores import (
+    Located,
+    Scored,
+    counts_for_something,
+    locate_rows,
+    scores_of,
+    unfilled,
+)
 from pdlogit.frame.columns import Columns, Subset
 from pdlogit.frame.crosstab import read_weights
 from pdlogit.frame.source import Source
@@ -23,6 +31,7 @@ from pdlogit.frame.times import TimeType
 from pdlogit.messages import counted, shown
 from pdlogit.model.model import Model
 from pdlogit.model.recipe import Recipe
+from pdlogit.results.collection import Collection as Results
 from pdlogit.results.result import Result
 from pdlogit.runtime.parts import Parts
 
@@ -35,10 +44,22 @@ class Validated(NamedTuple):
     notices: list[Warning]
 
 
-def cross_validate(result: Result, folds: Any) -> Validated:
+def cross_validate(results: Results, folds: Any) -> dict[int, Table]:
+    """The table of each group, with one warning of each kind."""
+    found = results.each(lambda result: _validated(result, folds))
+    for notice in {type(n): n for group in found.values() for n in group.notices}.values():
+        warn(notice)
+    coverage = sum((group.coverage for group in found.values()), Coverage())
+    coverage.warn(PURPOSE, unfilled(results.first.model))
+    return {key: group.table for key, group in found.items()}
+
+
+def _validated(result: Result, folds: Any) -> Validated:
     model, frame = result.model, result.model_frame(PURPOSE)
     dealt, recipe = folds_of(model, frame, folds), _for_refits(model.recipe)
     tables, coverage = [], Coverage()
+    # The whole fit has told of these, and of its labels.
+    known = {str(notice) for notice in estimator_of(model.recipe).findings(result)}
     notices: dict[type[Warning], list[tuple[Any, Warning]]] = {}
     for fold, label in enumerate(dealt.labels):
         split = _Split(model, fold, None if isinstance(folds, Integral) else folds, label)
@@ -49,9 +70,9 @@ def cross_validate(result: Result, folds: Any) -> Validated:
         except GlmError as error:
             raise type(error)(f"In fold {shown(label)}: {error}") from None
         coverage += scored.coverage
-        for kind, notice in {type(notice): notice for notice in found}.items():
+        news = [n for n in found if not isinstance(n, LabelWarning) and str(n) not in known]
+        for kind, notice in {type(notice): notice for notice in news}.items():
             notices.setdefault(kind, []).append((label, notice))
-    notices.pop(LabelWarning, None)  # The whole fit has given those.
     return Validated(stacked(tables), coverage, [_one_warning(found) for found in notices.values()])
 
 

@@ -13,6 +13,7 @@ from pdlogit.errors import GlmError, InferenceWarning, warn
 from pdlogit.frame.columns import Columns
 from pdlogit.matrix.block import Block
 from pdlogit.messages import counted, listed
+from pdlogit.prediction.means import remedy_for_undetermined
 from pdlogit.prediction.rows import by_row, rows_of
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
@@ -49,9 +50,9 @@ def _means(labels: tuple[Any, ...], result: Result, columns: Columns, unseen: st
         mean = np.where(np.isnan(mean), by_row(result, rows, columns.size, any_best_fit), mean)
         warn(
             InferenceWarning(
-                f"Aliasing or separation leaves the prediction of {counted(undetermined, 'row')} "
-                "undetermined. As in R, it comes from one of many equally good fits. "
-                "Use penalty='ridge' to settle it."
+                f"Aliased or separated terms leave the prediction of {counted(undetermined, 'row')}"
+                " undetermined. As in R, it comes from one of many equally good fits. "
+                f"{remedy_for_undetermined(result.model)}."
             )
         )
     if response.kind == "number":

@@ -115,6 +115,13 @@ def has_exposure(model: Model) -> bool:
     return bool(model.recipe.exposures) and model.response.kind == "number"
 
 
+def unfilled(model: Model) -> list[Any]:
+    """The columns whose gaps a fit with missing="fill" would mend, and this one does not."""
+    recipe = model.recipe
+    terms = () if recipe.options.missing == "fill" else recipe.predictors
+    return [name for term in terms for name in recipe.scope.columns(term)]
+
+
 def score_rows(result: Result, rows: Rows) -> tuple[Scores, Array]:
     """The scores of all rows in use, and which of them count."""
     mean = by_row(result, rows, None, result.estimate.mean)
@@ -220,7 +227,7 @@ def judged(
     total = sum((coverage for _, coverage in answers.values()), Coverage())
     if data is not None and results.groups is not None:
         total = total.among(results.source(data, purpose).columns.size)
-    total.warn(purpose)
+    total.warn(purpose, unfilled(results.first.model), unseen)
     return {group: answer for group, (answer, _) in answers.items()}
 
 

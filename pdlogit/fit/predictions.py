@@ -19,11 +19,6 @@ from pdlogit.frame.output import frame_of
 from pdlogit.messages import listed
 from pdlogit.model.model import FITTED, UNSEEN_CHOICES
 from pdlogit.prediction import means
-from pdlogit.prediction.augment import augment
-from pdlogit.prediction.intervals import interval
-from pdlogit.prediction.residuals import residuals
-from pdlogit.prediction.simulate import simulate
-from pdlogit.prediction.terms import check_terms, predict_terms
 from pdlogit.results.collection import Collection
 from pdlogit.runtime.threads import numerical
 from pdlogit.validation import choice, fraction, whole
@@ -73,6 +68,8 @@ class PredictionMethods(Fitted):
         if type != "class" and threshold != 0.5:
             raise GlmError("threshold applies to type='class'. Add that, or leave threshold out.")
         if type == "terms":
+            from pdlogit.prediction.terms import check_terms, predict_terms
+
             self._results.each(check_terms)
             return self._by_row(predict_terms, _by_outcome, data, unseen, "predict")
         results = self._results.mapped(means.per_unit_of_exposure) if type == "rate" else None
@@ -95,6 +92,8 @@ class PredictionMethods(Fitted):
         0     0.071      0.079     0.007      0.442
         1     0.874      0.118     0.460      0.983
         """
+        from pdlogit.prediction.intervals import interval
+
         fraction("conf_level", conf_level)
         function = partial(interval, conf_level=conf_level)
         results = self._results.mapped(
@@ -111,6 +110,8 @@ class PredictionMethods(Fitted):
         >>> students.glm.logit("passed ~ hours").residuals(type="response").round(3).tolist()[:3]
         [-0.035, -0.05, -0.071]
         """
+        from pdlogit.prediction.residuals import residuals
+
         choice("type", type, KINDS)
         function = partial(residuals, kind=type)
         return self._by_row(function, _series_or_frame, None, "refuse", "residuals")
@@ -127,6 +128,8 @@ class PredictionMethods(Fitted):
            hours  passed  fitted  leverage
         6   1.75       1   0.191     0.107
         """
+        from pdlogit.prediction.augment import augment
+
         if not isinstance(prefix, str):
             raise GlmError("prefix must be text, such as 'model_'.")
         choice("unseen", unseen, UNSEEN_CHOICES)
@@ -147,6 +150,8 @@ class PredictionMethods(Fitted):
         >>> students.glm.logit("passed ~ hours").simulate(3, seed=1).shape
         (20, 3)
         """
+        from pdlogit.prediction.simulate import simulate
+
         whole("n", n, 100_000)
         self._results.source(None, "simulate").parts(()).whole("simulate")
         try:

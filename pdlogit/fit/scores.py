@@ -1,23 +1,17 @@
-"""A fit's predictions against what was observed."""
+"""A fit's predictions against what was observed. A script that scores nothing imports no scores."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from numbers import Real
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from pdlogit.arrays import Table
 from pdlogit.errors import GlmError, warn
-from pdlogit.evaluation import classification, cross_validation, goodness_of_fit
-from pdlogit.evaluation.bins import MAX_BINS, calibration, gains
-from pdlogit.evaluation.coverage import Coverage
-from pdlogit.evaluation.cross_check import cross_check
-from pdlogit.evaluation.metrics import metrics, metrics_by
-from pdlogit.evaluation.scores import Scored, each_scored, judged
 from pdlogit.fit.base import Fitted
 from pdlogit.frame.columns import name_list
 from pdlogit.frame.output import frame_of
@@ -25,6 +19,9 @@ from pdlogit.messages import shown
 from pdlogit.prediction.means import needs_labels
 from pdlogit.runtime.threads import numerical
 from pdlogit.validation import whole
+
+if TYPE_CHECKING:
+    from pdlogit.evaluation.scores import Scored
 
 R = TypeVar("R")
 
@@ -40,6 +37,8 @@ class ScoreMethods(Fitted):
         purpose: str,
         threshold: float = 0.5,
     ) -> dict[int, R]:
+        from pdlogit.evaluation.scores import each_scored
+
         needs_labels(self._results.first, purpose, threshold)
         return each_scored(self._results, lambda _, scored: function(scored), data, unseen, purpose)
 
@@ -64,6 +63,9 @@ class ScoreMethods(Fitted):
         0  False   8     0.125   0.129      -0.004
         1   True  12     0.750   0.747       0.003
         """
+        from pdlogit.evaluation.cross_check import cross_check
+        from pdlogit.evaluation.scores import judged
+
         check = partial(cross_check, names=self._other_than_keys(columns))
         return self._frame(judged(self._results, check, data, unseen, "cross_check"))
 
@@ -88,6 +90,8 @@ class ScoreMethods(Fitted):
         0          8  2
         1          2  8
         """
+        from pdlogit.evaluation import classification
+
         threshold = classification.checked_threshold(threshold)
         table = partial(
             classification.confusion,
@@ -116,6 +120,10 @@ class ScoreMethods(Fitted):
            accuracy    auc  brier
         0       0.8  0.895  0.137
         """
+        from pdlogit.evaluation import classification
+        from pdlogit.evaluation.metrics import metrics, metrics_by
+        from pdlogit.evaluation.scores import each_scored, judged
+
         threshold, results = classification.checked_threshold(threshold), self._results
         if threshold != 0.5:
             needs_labels(results.first, "A threshold", threshold)
@@ -139,12 +147,9 @@ class ScoreMethods(Fitted):
         0     1  0.88     0.449  10
         1     2  0.88     0.384  10
         """
-        folds = 10 if folds is None else folds
-        found = self._results.each(partial(cross_validation.cross_validate, folds=folds))
-        for notice in {type(n): n for group in found.values() for n in group.notices}.values():
-            warn(notice)
-        sum((group.coverage for group in found.values()), Coverage()).warn("cross_validate")
-        return self._frame({key: group.table for key, group in found.items()})
+        from pdlogit.evaluation.cross_validation import cross_validate
+
+        return self._frame(cross_validate(self._results, 10 if folds is None else folds))
 
     @numerical
     def roc(self, data: Any = None, *, unseen: str = "refuse") -> pd.DataFrame:
@@ -156,6 +161,8 @@ class ScoreMethods(Fitted):
         1      0.985          0.1          1.0        1.0
         2      0.969          0.2          1.0        1.0
         """
+        from pdlogit.evaluation import classification
+
         curve = self._results.keyed(self._of_labels(classification.roc, data, unseen, "roc"))
         return pd.DataFrame(curve, copy=False)
 
@@ -172,6 +179,8 @@ class ScoreMethods(Fitted):
             threshold  tp  fp  fn  tn  cost
         14      0.191  10   5   0   5   5.0
         """
+        from pdlogit.evaluation import classification
+
         for option, cost in (("cost_fp", cost_fp), ("cost_fn", cost_fn)):
             if not (isinstance(cost, Real) and 0 <= float(cost) < np.inf):
                 raise GlmError(f"{option}={shown(cost)} will not do: give a number, 0 or more.")
@@ -193,6 +202,9 @@ class ScoreMethods(Fitted):
         2    3  5       0.4    0.28   0.8       1.0
         3    4  5       0.0    0.08   0.0       1.0
         """
+        from pdlogit.evaluation.bins import MAX_BINS, gains
+        from pdlogit.evaluation.scores import each_scored
+
         whole("bins", bins, MAX_BINS)
         return self._frame(
             each_scored(self._results, lambda _, scored: gains(scored, bins), data, unseen, "gains")
@@ -211,6 +223,9 @@ class ScoreMethods(Fitted):
         0    1  10       0.2   0.179     0.057      0.510
         1    2  10       0.8   0.821     0.490      0.943
         """
+        from pdlogit.evaluation.bins import MAX_BINS, calibration
+        from pdlogit.evaluation.scores import each_scored
+
         whole("bins", bins, MAX_BINS)
         table = partial(calibration, bins=bins)
         return self._frame(each_scored(self._results, table, data, unseen, "calibration"))
@@ -227,6 +242,8 @@ class ScoreMethods(Fitted):
                       test  statistic  df  p_value
         0  Hosmer-Lemeshow      2.246   8    0.973
         """
+        from pdlogit.evaluation import goodness_of_fit
+
         found = self._results.each(goodness_of_fit.goodness_of_fit)
         for notice in goodness_of_fit.notices([v for group in found.values() for v in group]):
             warn(notice)

@@ -1,5 +1,7 @@
 """Cross-validation equals fitting without each fold, and scoring that fold."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,9 +59,10 @@ def test_groups_in_the_formula_carry_over(df, formula):
 
 
 def test_a_conditional_fit_is_validated_on_whole_sets(df):
+    df = df.assign(y=1 * (df.groupby("id").cost.rank(method="first") == 1))
     with pytest.raises(GlmError, match=mentions("split 40 sets", "id")):
         df.glm.logit("y ~ x", conditional_on="id").cross_validate(folds="part")
-    df = df.assign(part=df.id % 3)[df.groupby("id").y.transform("nunique") == 2]
+    df = df.assign(part=df.id % 3)
     fit = df.glm.logit("y ~ x", conditional_on="id")
     assert_same_table(fit.cross_validate(folds="part"), by_hand(df, "y ~ x", conditional_on="id"))
     assert (fit.cross_validate().n % 5 == 0).all()
@@ -147,3 +150,28 @@ def test_a_loaded_fit_is_refused(df, tmp_path):
     df.glm.logit("y ~ x").save(tmp_path / "fit.json")
     with pytest.raises(GlmError, match=mentions("cross_validate", "fitted rows")):
         pdlogit.load(tmp_path / "fit.json").cross_validate()
+
+
+def test_the_folds_do_not_repeat_what_the_fit_has_warned_of(df):
+    with quietly():
+        fit = df.assign(one=1).glm.logit("y ~ x + one")
+    with warnings.catch_warnings(action="error"):
+        assert fit.cross_validate(folds=3).n.sum() == len(df)
+
+
+def test_advice_for_rows_left_out_names_only_what_would_help(df):
+    def advice(call):
+        with pytest.warns(InferenceWarning) as caught:
+            call()
+        return " ".join(str(warning.message) for warning in caught)
+
+    fit = df.glm.logit("y ~ x + g")
+    assert "'fill'" in advice(lambda: fit.metrics(df.assign(x=df.x.shift())))
+    assert "'fill'" not in advice(lambda: fit.metrics(df.assign(y=df.y.shift())))
+    new = df.assign(g=df.g.astype(object).mask(df.index == 0, "new"))
+    assert "'average'" in advice(lambda: fit.metrics(new, unseen="missing"))
+    rare = df.assign(o=df.o.astype(str).mask(df.index == 0, "odd")).glm.fit("o ~ 1", "multinomial")
+    assert "unseen=" not in advice(lambda: rare.cross_validate(folds=2))
+    with quietly():
+        ridge = df.assign(one=1).glm.logit("y ~ x + one", penalty="ridge", unpenalized="one")
+    assert "unpenalized=" in advice(lambda: ridge.predict({"x": 0, "one": 2}))

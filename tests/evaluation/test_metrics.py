@@ -1,6 +1,8 @@
 """Scores of counts and amounts, scores by subgroup, and the rows that a score cannot use."""
 
 import json
+import subprocess
+import sys
 from operator import methodcaller
 
 import numpy as np
@@ -180,3 +182,9 @@ def test_a_stored_probability_reaches_the_same_threshold(percent, dtype):
 def test_refusals(df, call, part):
     with pytest.raises(GlmError, match=part):
         call(df.assign(n=df.g).glm.poisson("k ~ x"))
+
+
+def test_a_fit_that_scores_nothing_imports_no_scores():
+    code = "import sys, pdlogit; pdlogit.datasets.study_hours().glm.logit('passed ~ hours').tidy()"
+    code += "; assert 'pdlogit.evaluation' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
