@@ -101,14 +101,12 @@ class ProximalNewton:
             self.history.append((2 * float(trial.loss[0]), 1.0))
             return trial
         standing, is_fresh = _Standing(start[fits], penalty, tolerance), np.zeros(len(fits), bool)
+        is_slow = self._judged(standing, fits, trial, is_fresh)
+        del trial  # With a huge factor, each array of fits by coefficients counts.
         for _ in range(_MAX_STEPS):
-            share = float(standing.shares[0])
-            is_slow = standing.judge(fits, trial, is_fresh)
-            self.history.append((2 * float(standing.points.loss[0]), share))
             if (is_done := standing.is_done(fits)).all():
                 return standing.points
             fits, is_fresh, slack = fits[~is_done], is_slow[~is_done], tolerance.slack
-            del trial  # With a huge factor, each array of fits by coefficients counts.
             own, here = penalty[fits], standing.points[fits]
             self._extra_passes += 1
             if is_fresh.any() or not _covers(hessians, own, fits, here, slack):
@@ -117,12 +115,18 @@ class ProximalNewton:
             coef = newton_step(hessians, own, fits, movable, here.coef, here.gradient, slack)
             coef += (1 - standing.shares[fits, None]) * (here.coef - coef)
             del own, here
-            trial = training(fits, coef)
+            is_slow = self._judged(standing, fits, training(fits, coef), is_fresh)
         family = training.likelihood.family
         raise ConvergenceError(
             f"The penalised {family.name} fit with the {family.link.name} link did not converge. "
             "Try another link, a greater strength, or fewer unpenalized terms."
         )
+
+    def _judged(self, standing: _Standing, fits: Array, trial: Points, is_fresh: Array) -> Array:
+        share = float(standing.shares[0])
+        is_slow = standing.judge(fits, trial, is_fresh)
+        self.history.append((2 * float(standing.points.loss[0]), share))
+        return is_slow
 
     def _hessians_for_all(self, penalty: Penalty, latest: Array, guess: Guess) -> Hessians:
         kept, training = self.hessians, self.training
