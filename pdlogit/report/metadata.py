@@ -18,7 +18,6 @@ from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
 
 _KEY = "pdlogit"
-_MAX_NAMED = 200  # Rows of tidy(). No paper prints more, and naming costs more than the table.
 CONTRAST = "Contrast"
 EXPONENTIAL = "exp(estimate)"  # Of what is known to be no ratio itself, or not known at all.
 
@@ -130,15 +129,6 @@ def of_coefficients(
         nobs=float(first.nobs) if len(results) == 1 else None,
         coefficients=named_rows(results),
     )
-    return (metadata.exponentiated() if exponentiate else metadata).put_on(frame)
-
-
-def of_tidy(
-    frame: pd.DataFrame, results: Collection, conf_level: float, exponentiate: bool
-) -> pd.DataFrame:
-    if len(frame) <= _MAX_NAMED:
-        return of_coefficients(frame, [*results.fitted.values()], conf_level, exponentiate)
-    metadata = replace(on_link_scale(results.first, conf_level), nobs=_nobs(results))
     return (metadata.exponentiated() if exponentiate else metadata).put_on(frame)
 
 

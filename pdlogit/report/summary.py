@@ -54,7 +54,7 @@ def _heading(result: Result) -> list[str]:
     else:
         lines = [f"{name.capitalize()} model ({link})"]
     if (method := estimator_of(model.recipe).title) != MaximumLikelihood.title:
-        lines.append(f"Method: {method}")
+        lines.append(method)
     text = " ".join(model.recipe.text.split())
     lines.append(f"Formula: {text[:_MAX_FORMULA]}{'...' * (len(text) > _MAX_FORMULA)}")
     if model.response.kind == "binary":

@@ -63,11 +63,7 @@ class Inputs:
             raise GlmError(f"{option} takes names one by one, not {shown(name)}. Unpack it with *.")
         if name in self.columns:
             return name
-        if any(name in grouping.names for grouping in self.result.model.recipe.formula.groupings):
-            raise GlmError(
-                f"{option} cannot name {shown(name)}, whose random effects are averaged over. "
-                "Use group_effects() or predict() for single groups."
-            )
+        self.check_not_averaged(name, option)
         if name not in self.factors:
             raise GlmError(
                 f"{option} names {shown(name)}, which the model does not use. "
@@ -75,6 +71,15 @@ class Inputs:
             )
         variable = self.model.variables[self.factors[name]]
         return variable.expression.names[0] if _keeps_labels(variable) else name
+
+    def check_not_averaged(self, name: Any, option: str) -> None:
+        """A row for one group would be read as having that group's effect."""
+        groupings = self.result.model.recipe.formula.groupings
+        if name not in self.columns and any(name in grouping.names for grouping in groupings):
+            raise GlmError(
+                f"{option} cannot name {shown(name)}, whose random effects are averaged over. "
+                "Use group_effects() or predict() for single groups."
+            )
 
     def labels(self, name: Any) -> tuple[Any, ...] | None:
         """The levels of a factor, the reference first. None for a number."""

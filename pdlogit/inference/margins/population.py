@@ -43,6 +43,8 @@ class Population:
     ) -> Population:
         """The fitted rows, unless others are `given`."""
         inputs = Inputs(result, given)
+        for name in by:
+            inputs.check_not_averaged(name, "by")
         if given is None:
             parts = fitted_parts(result, purpose, by)
         else:

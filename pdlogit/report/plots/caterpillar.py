@@ -41,6 +41,8 @@ def caterpillar(
     interval = f" ({100 * conf_level:g}% interval)" * bool(np.isfinite(errors).any())
     ax.set_xlabel(f"{term} by {group}{interval}")
     ax.set_ylabel(group if is_named else f"Rank among {count:,} levels")
+    if not is_named:
+        ax.set_yticks([1, *(int(rank) for rank in ax.get_yticks() if 1 < rank <= count)])
     ax.yaxis.set_inverted(True)
     canvas.lay_out(ax)
     if is_named:

@@ -5,8 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from matplotlib import rc_context, rcParams
 from matplotlib.artist import Artist
+
+from pdlogit.arrays import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,8 +34,8 @@ class Watch(Artist):
     def _note(self) -> None:
         self.size, self.state = self._size(), self._state()
 
-    def _size(self) -> Any:
-        return self.ax.bbox.size / self.ax.figure.dpi
+    def _size(self) -> Array:
+        return np.array(self.ax.bbox.size) / self.ax.figure.dpi
 
     def _state(self) -> tuple[Any, ...]:
         """What fitting would overwrite. If the user has changed any of it, theirs stands."""

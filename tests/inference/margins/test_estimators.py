@@ -104,3 +104,11 @@ def test_the_jacobian_covers_the_variances(mixed, call, monkeypatch):
     for parameter in range(-3, 0):
         change = (estimates(parameter, 1e-5) - estimates(parameter, -1e-5)) / 2e-5
         assert_close(jacobians[-1][:, parameter], change, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("call", ["margins", "marginal_effects"])
+def test_by_cannot_name_the_groups_whose_effects_are_averaged_over(call):
+    visits = pd.DataFrame({"clinic": [*"aabbccddee"], "n": [0, 1, 4, 6, 2, 2, 9, 7, 1, 3]})
+    fit = visits.assign(x=range(10)).glm.poisson("n ~ x + (1 | clinic)")
+    with pytest.raises(GlmError, match="by cannot name 'clinic'"):
+        getattr(fit, call)(by="clinic")
