@@ -69,11 +69,19 @@ class Survey(CovarianceKind):
 
 
 class _Strata(NamedTuple):
+    column: Any
     labels: tuple[Any, ...]
     sizes: Array  # Units in the sample, whether or not they have fitted rows.
     populations: Array
     is_used: Array  # Whether it has a fitted row. The others add nothing, not even df.
     fitted_units: int  # In all strata. A subset may lie in a few units of a large design.
+
+    def refuse(self, bad: Array, cause: str, remedy: str) -> None:
+        if not (bad := bad & self.is_used).any():
+            return
+        names = listed([self.labels[code] for code in np.flatnonzero(bad)])
+        where = "The sample" if self.column is None else f"In {shown(self.column)}, stratum {names}"
+        raise GlmError(f"{where} {cause}. {remedy}.")
 
 
 def _stratum(name: Any, columns: Columns) -> Factor:
@@ -104,38 +112,36 @@ def _strata(model: Model, frame: ModelFrame) -> _Strata:
     for column, factor in zip((options.strata, *options.cluster), units.factors):
         check_spellings(column, factor.levels)
     stratum = units.factors[0].recoded(units.factors[0].used())
-    sizes = np.bincount(stratum.codes, None if options.cluster else units.sums[0]).astype(float)
-    is_used = np.bincount(stratum.codes, units.sums[1]) > 0
-    populations = np.full(len(sizes), np.inf)
-
-    def refuse(bad: Array, cause: str, remedy: str) -> None:
-        if (bad := bad & is_used).any():
-            names = listed([stratum.levels[code] for code in np.flatnonzero(bad)])
-            where = (
-                "The sample"
-                if options.strata is None
-                else f"In {shown(options.strata)}, stratum {names}"
-            )
-            raise GlmError(f"{where} {cause}. {remedy}.")
-
+    rows, fitted = units.sums
+    sizes = np.bincount(stratum.codes, None if options.cluster else rows).astype(float)
+    strata = _Strata(
+        options.strata,
+        stratum.levels,
+        sizes,
+        populations=np.full(len(sizes), np.inf),
+        is_used=np.bincount(stratum.codes, fitted) > 0,
+        fitted_units=int((fitted > 0 if options.cluster else fitted).sum()),
+    )
     if stated is not None:
-        codes, fpc = stated.factors[0].recoded(stratum.levels).codes, stated.factors[1]
-        name, remedy = (
-            shown(options.fpc),
-            "Give each row the number of units in its stratum's population",
-        )
-        if not all(isinstance(level, Real) for level in fpc.levels):
-            raise GlmError(f"The fpc {name} is not a number. {remedy}.")
-        codes, values = codes[codes >= 0], fpc.as_numbers()[codes >= 0]
-        refuse(
-            np.bincount(codes, minlength=len(sizes)) != 1, f"has not one value of {name}", remedy
-        )
-        populations[codes] = values
-        refuse(populations < sizes, f"has more units than {name} says there are", remedy)
-    refuse(
-        (sizes == 1) & (populations != 1),
+        strata = strata._replace(populations=_populations(strata, stated, shown(options.fpc)))
+    strata.refuse(
+        (sizes == 1) & (strata.populations != 1),
         "has a single sampling unit, which shows no variance",
         "Merge it with a similar stratum, or give it an fpc of 1 if it was sure to be drawn",
     )
-    fitted = (units.sums[1] > 0 if options.cluster else units.sums[1]).sum()
-    return _Strata(stratum.levels, sizes, populations, is_used, int(fitted))
+    return strata
+
+
+def _populations(strata: _Strata, stated: Tally, name: str) -> Array:
+    """Each stratum's one value of the fpc."""
+    codes, fpc = stated.factors[0].recoded(strata.labels).codes, stated.factors[1]
+    remedy = "Give each row the number of units in its stratum's population"
+    if not all(isinstance(level, Real) for level in fpc.levels):
+        raise GlmError(f"The fpc {name} is not a number. {remedy}.")
+    codes, values = codes[codes >= 0], fpc.as_numbers()[codes >= 0]
+    populations = strata.populations.copy()
+    populations[codes] = values
+    distinct = np.bincount(codes, minlength=len(populations))
+    strata.refuse(distinct != 1, f"has not one value of {name}", remedy)
+    strata.refuse(populations < strata.sizes, f"has more units than {name} says there are", remedy)
+    return populations

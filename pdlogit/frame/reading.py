@@ -23,7 +23,6 @@ from pdlogit.frame.factor import (
     recode,
 )
 from pdlogit.frame.times import MOMENTS, SPANS, days, days_of_object
-from pdlogit.frame.times import zone_of as zone_of
 from pdlogit.messages import shown
 
 _PLAIN_INTEGERS = {int, np.int64}

@@ -55,16 +55,15 @@ def wald_of(result: Result, chosen: Array) -> Test:
 
 def wald(result: Result, hypothesis: Any, exponentiate: bool, conf_level: float) -> Table:
     matrix, targets = constraints(hypothesis, result.labels.names)
-    if len(matrix) > 1 and np.linalg.matrix_rank(matrix / abs(matrix).max(axis=1)[:, None]) < len(
-        matrix
-    ):
+    is_joint, scaled = len(matrix) > 1, matrix / abs(matrix).max(axis=1)[:, None]
+    if is_joint and np.linalg.matrix_rank(scaled) < len(matrix):
         raise GlmError("Some constraints follow from the others, or contradict them. Remove those.")
     estimand = Estimand.linear(result.estimate, matrix)
     columns = estimand.columns(result.uncertainty, conf_level)
     if exponentiate:
         check_ratios(result.family)
         columns = exponentiated(columns)
-    if len(matrix) > 1:  # Several constraints have no one estimate.
+    if is_joint:  # Several constraints have no one estimate.
         columns = dict.fromkeys(columns, np.array([np.nan]))
     return (
         {name: columns[name] for name in ("estimate", "std_error")}
