@@ -12,6 +12,7 @@ from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from pdlogit.arrays import Array
 
@@ -110,6 +111,8 @@ def twin(label: Any) -> Any:
         if float(narrow) == label:
             return as_typed(narrow)
         return float(narrow) if as_typed(narrow) == label else label
+    if label is pd.NaT:  # A datetime, but with no time of day.
+        return label
     if isinstance(label, datetime.datetime):
         return label.date() if label.tzinfo is None and label.time() == datetime.time() else label
     if isinstance(label, datetime.date):

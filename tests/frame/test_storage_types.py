@@ -219,3 +219,9 @@ def test_columns_of_a_categorized_dask_frame_in_any_order(df):
     dd = pytest.importorskip("dask.dataframe")
     rows = dd.from_pandas(df[["x", "g", "z", "y"]].astype({"g": str}), 2).categorize(["g"])
     assert_close(rows.glm.logit("y ~ g + x").predict(df), df.glm.logit("y ~ g + x").predict())
+
+
+def test_a_missing_date_in_a_dict_is_a_gap(df):
+    days = pd.Series(pd.date_range("2024-01-01", periods=len(df)), df.index).mask(df.x > 1)
+    fit = df.assign(day=days).glm.logit("y ~ day", missing="fill")
+    assert_close(fit.predict({"day": pd.NaT}), fit.predict({"day": None}))
