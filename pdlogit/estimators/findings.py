@@ -16,7 +16,7 @@ def findings(result: Result, remedy: str = "") -> list[Warning]:
     """`remedy` is the sentence of advice on separation, where Firth and penalties do not apply."""
     estimate = result.estimate
     found: list[Warning] = []
-    if estimate.likelihood.basis.aliased.any():
+    if np.count_nonzero(estimate.likelihood.basis.aliased):
         found.append(AliasWarning(_aliasing(result)))
     if estimate.separated:
         found.append(SeparationWarning(_separation(result, remedy or _usual_remedy(result))))

@@ -154,7 +154,7 @@ class Cholesky:
 
     def solve(self, right: Array) -> Array:
         """The inverse times a vector, or times a matrix with a row for each coefficient."""
-        result, rest = np.zeros(right.shape), right[self.kept]
+        result, rest = np.zeros(right.shape), right.take(self.kept, 0)
         if self.local is not None:
             border, shape = self.border[:, : len(self.kept)], (*self.local.shape, -1)
             local = self._by_level(self.roots.swapaxes(1, 2), right[self.local].reshape(shape))

@@ -15,6 +15,7 @@ from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.design import Design, Layer
+from pdlogit.matrix.extremes import greatest
 from pdlogit.matrix.layout import Layout
 from pdlogit.messages import shown
 
@@ -24,7 +25,7 @@ _NEGLIGIBLE = 1e-12  # Of a column's variation.
 _LEAST_PART = 1e-7  # Of a dependency, as in R. A column with a smaller one takes no part in it.
 _COARSEST = 1e-2  # However few digits a column has left, a larger share of it is real.
 _OUTLYING = 1e3  # A root mean square, over the typical size, that only an outlier gives.
-_EXTREME = 1e100  # The squares of larger values, summed and inverted, may overflow.
+_EXTREME = 100  # A power of ten. The squares of larger values, summed and inverted, may overflow.
 _NEAR_ZERO = 4  # Columns within so many spreads of zero gain nothing from centring.
 _ROUNDS = 6  # Each gains three digits or more.
 
@@ -80,7 +81,7 @@ def find_basis(layout: Layout, data: Data) -> Basis:
     median, column_scale = _measure(design, data, centred=layout.intercept)
     shift = np.zeros(layout.size)
     shift[layout.dense_columns] = abs(median) / column_scale[layout.dense_columns]
-    if (farthest := shift.max(initial=0)) > _NEAR_ZERO:
+    if (farthest := greatest(shift)) > _NEAR_ZERO:
         design = Design(layout, median)
     basis = Basis(design, column_scale, np.zeros(layout.size, bool))
     # Far from zero, a column's rounding can pass for variation of its own.
@@ -117,7 +118,7 @@ def find_basis(layout: Layout, data: Data) -> Basis:
 def _with_reach(basis: Basis, gram: Arrow) -> Basis:
     squares = gram.diagonal()
     reach = np.sqrt(squares / squares[:1])
-    has_outlier = basis.design.layout.intercept and (reach > _OUTLYING * basis.column_scale).any()
+    has_outlier = basis.design.layout.intercept and greatest(reach / basis.column_scale) > _OUTLYING
     return replace(basis, reach=reach) if has_outlier else basis
 
 
@@ -129,10 +130,11 @@ def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
     median = ordered[:, block.size // 2] * centred
     median[:1] *= not design.layout.intercept
     typical = np.maximum(ordered[:, -1 - tenth] - median, median - ordered[:, tenth])
-    if (flat := typical <= _ROUNDING * abs(median)).any():  # Mostly one value: go by the extremes.
+    flat = typical <= _ROUNDING * abs(median)
+    if np.count_nonzero(flat):  # Mostly one value: go by the extremes.
         typical[flat] = np.maximum(ordered[:, -1] - median, median - ordered[:, 0])[flat]
         flat = typical <= _ROUNDING * abs(median)
-    if flat.any():
+    if np.count_nonzero(flat):
         reach = data.total(
             design,
             lambda b: abs(b.dense.matrix - median[:, None]).max(axis=1, initial=0),
@@ -149,11 +151,8 @@ def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
     column_scale = np.ldexp(0.5, np.frexp(column_scale + (column_scale == 0))[1])
     grain = column_scale[design.dense_columns] / 16
     median = np.where(typical > 0, np.rint(median / grain) * grain, median)
-    if (
-        not design.layers
-        and not 1 / _EXTREME < column_scale.min(initial=1) <= column_scale.max(initial=1) < _EXTREME
-    ):
-        layout, column = design.layout, int(abs(np.log(column_scale)).argmax())
+    if not design.layers and not greatest(magnitudes := abs(np.log10(column_scale))) < _EXTREME:
+        layout, column = design.layout, int(magnitudes.argmax())
         term = next(term for term, span in zip(layout.terms, layout.spans) if column in span)
         raise GlmError(
             f"The values of {shown(term.name(layout.variables))} vary by about "

@@ -11,6 +11,7 @@ from scipy import sparse
 from pdlogit.arrays import Array
 from pdlogit.matrix.dense import dense_part
 from pdlogit.matrix.design import Design, Gram, dense
+from pdlogit.matrix.extremes import greatest, least
 from pdlogit.matrix.rows import Rows
 from pdlogit.runtime import thresholds
 
@@ -36,7 +37,7 @@ class Block:
 
     def total(self, values: Array) -> Any:
         """The weighted sum over the rows."""
-        return values.sum(axis=-1) if self.w is None else np.dot(values, self.w)
+        return np.add.reduce(values, -1) if self.w is None else np.dot(values, self.w)
 
     def matvec(self, coef: Array) -> Array:
         """X b, for each b along the last axis of `coef`."""
@@ -76,10 +77,10 @@ class Block:
         return gram
 
     def _dense_gram(self, weight: Array) -> Array:
-        if weight.min(initial=0) >= 0:  # BLAS halves the work of a matrix times itself.
+        if least(weight) >= 0:  # BLAS halves the work of a matrix times itself.
             scaled = self.dense.scaled(np.sqrt(weight))
             return np.asarray(np.dot(scaled, scaled.T))
-        if weight.max() <= 0:
+        if greatest(weight) <= 0:
             return -self._dense_gram(-weight)
         return np.asarray(self.dense.transpose_matvec(self.dense.scaled(weight)))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from math import ceil
 from typing import Any, TypeVar
 
 from pdlogit.arrays import Array
@@ -35,7 +36,24 @@ def each_block(
     """`function` of each block, in order. It may make `width` numbers for each row."""
     if (cache := rows.cache) is None or cache[0] is not design:
         cache = rows.cache = design, {}
-    kept, width = cache[1], width + len(design.dense_columns) + 1
+    kept, step = cache[1], _block_rows(rows.size, design, width)
+
+    def apply(start: int) -> R:
+        span = start, min(start + step, rows.size)
+        if (block := kept.get(span)) is None:
+            block = Block(design, rows.part(*span))
+            is_view = isinstance(block.dense, InPlace) and not block.codes and rows.index is None
+            if rows.size <= step or is_view:
+                kept[span] = block
+        return function(block)
+
+    return iter([apply(0)]) if rows.size <= step else parallel_map(apply, range(0, rows.size, step))
+
+
+def _block_rows(rows: int, design: Design, width: int) -> int:
+    if rows <= thresholds.LEAST_BLOCK_ROWS:
+        return rows
+    width += len(design.dense_columns) + 1
     cells = max((piece.cells for piece in design.layout.coded), default=0)
     # A block should outweigh the tables that it fills.
     step = max(
@@ -43,18 +61,9 @@ def each_block(
         min(2 * cells, 2 * thresholds.BLOCK_CELLS // width),
         thresholds.LEAST_BLOCK_ROWS,
     )
-    if rows.size > step:
-        step = -(-rows.size // (2 * -(-rows.size // (2 * step))))  # An even number of equal blocks.
-
-    def apply(start: int) -> R:
-        span = start, min(start + step, rows.size)
-        block = kept.get(span) or Block(design, rows.part(*span))
-        is_view = isinstance(block.dense, InPlace) and not block.codes and rows.index is None
-        if rows.size <= step or is_view:
-            kept[span] = block
-        return function(block)
-
-    return iter([apply(0)]) if rows.size <= step else parallel_map(apply, range(0, rows.size, step))
+    if rows <= step:
+        return step
+    return ceil(rows / (2 * ceil(rows / (2 * step))))  # An even number of equal blocks.
 
 
 @dataclass(eq=False)

@@ -51,6 +51,8 @@ class Secants(Generic[C]):
             self._pairs.append((step, fall, second_derivative))
 
     def solve(self, right: Array) -> Array:
+        if not self._pairs:
+            return self.curvature.solve(right)
         amounts = []
         for step, fall, second_derivative in reversed(self._pairs):
             amounts.append(np.vdot(step, right) / second_derivative)

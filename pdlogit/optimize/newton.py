@@ -147,7 +147,8 @@ def newton(
             continue
 
         reached, step = move.point, move.step
-        secants.add(step, point.gradient - reached.gradient)
+        if reached.curvature is None or not is_exact:
+            secants.add(step, point.gradient - reached.gradient)
         if reached.loss is not None:
             loss = reached.loss if reached.losses is None else reached.losses
             history.append(Iteration(loss, move.share))

@@ -16,6 +16,7 @@ from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.basis import Basis
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data
+from pdlogit.matrix.extremes import greatest
 from pdlogit.matrix.predictors import Predictor
 from pdlogit.optimize.cost import curvature_cost
 from pdlogit.optimize.newton import Point, Want
@@ -99,7 +100,7 @@ class Likelihood:
             predictor.transpose_matvec(block, block.weighted(score)),
             float(block.total(loss)),
             None if weight is None else predictor.gram(block, block.weighted(weight)),
-            float(loss.max(initial=0)) if self.family.is_convex else 0.0,
+            greatest(loss) if self.family.is_convex else 0.0,
         )
 
     def information(self, block: Block, coef: Array) -> Array:
@@ -120,7 +121,7 @@ class Problem:
         if data.size * self.design.size < thresholds.CHEAP_CURVATURE_CELLS:
             self._least = Want.CURVATURE
         self._constant: Cholesky | None = None
-        self._pinned = likelihood.pinned if likelihood.pinned.any() else None
+        self._pinned = likelihood.pinned if np.count_nonzero(likelihood.pinned) else None
 
     def with_(self, **changes: Any) -> Problem:
         """The same rows under another basis, family or limit."""
@@ -201,7 +202,7 @@ class Problem:
 
     def size(self, step: Array, coef: Array) -> float:
         """Relative to a coefficient that is huge, as rounding in it is too."""
-        return _HUGE * float((abs(step) / (self._huge + abs(coef))).max(initial=0))
+        return _HUGE * greatest(abs(step) / (self._huge + abs(coef)))
 
     @cached_property
     def _huge(self) -> Array:
