@@ -11,6 +11,7 @@ from math import isfinite
 import numpy as np
 
 from pdlogit.arrays import Array
+from pdlogit.covariance.scores import AdjustedScores
 from pdlogit.errors import ConvergenceError, GlmError
 from pdlogit.estimators.estimator import Estimator, Restricted
 from pdlogit.estimators.maximum_likelihood import MaximumLikelihood
@@ -34,6 +35,7 @@ class Firth(MaximumLikelihood):
     title = "Firth's method"
     options = MaximumLikelihood.options | {"method"}
     takes_batches = fits_compare = False
+    scores = AdjustedScores
 
     def check(self, recipe: Recipe) -> None:
         super().check(recipe)

@@ -10,6 +10,7 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.covariance.kinds import uncertainty_of
+from pdlogit.covariance.scores import GlmScores
 from pdlogit.errors import ConvergenceError
 from pdlogit.estimators.estimator import COVARIANCE, OFFSETS, WEIGHTS, Estimator, Restricted
 from pdlogit.estimators.incidental import incidental_bias
@@ -38,6 +39,7 @@ class MaximumLikelihood(Estimator):
     title = "An ordinary fit"
     options = WEIGHTS | OFFSETS | COVARIANCE
     takes_partitions = takes_batches = collapses_rows = is_row_wise = True
+    scores: type[GlmScores] = GlmScores
 
     def maximum(
         self, problem: Problem, start: Array | None = None, tolerance: float = TOLERANCE
@@ -49,7 +51,10 @@ class MaximumLikelihood(Estimator):
         basis = find_basis(layout_of(model.variables, model.terms, frame.data.size), frame.data)
         maximum = self.maximum(Problem(Likelihood(basis, family), frame.data))
         estimate = Estimate.of(maximum)
-        uncertainty = uncertainty_of(model, estimate, frame, _inverse_information(maximum))
+        inverse = _inverse_information(maximum)
+        uncertainty = uncertainty_of(
+            model, estimate, frame, inverse, self.scores(estimate, inverse)
+        )
         separation = maximum.separation if estimate.separated else None
         return Result(model, estimate, uncertainty, frame.nobs, frame.incomplete, frame, separation)
 

@@ -42,7 +42,7 @@ class Recipe:
         recipe = cls(
             text, formula, options, replace(scope, types=Types.of(expressions, used, source))
         )
-        check_names(names, taken)
+        check_names(names, [*taken, *(name for name in formula.removed if name not in names)])
         if recipe.offsets and not options.kind.takes_offset:
             raise GlmError(
                 f"A {options.family} fit has no one predictor to offset. Remove the offset."

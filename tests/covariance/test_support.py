@@ -89,3 +89,10 @@ def test_a_predictor_that_is_the_cluster(df, size):
     with quietly():
         fit = df.head(size).glm.logit("y ~ g", cluster="g")
     assert fit.predict_interval().std_error.isna().all()
+
+
+def test_firths_adjustment_does_not_hide_a_treatment_of_one_cluster(df):
+    df = df.assign(treated=(df.site == df.site.iloc[0]) * 1)
+    with pytest.warns(InferenceWarning, match="'treated' rests on a single cluster"):
+        fit = df.glm.logit("y ~ x + treated", cluster="site", method="firth")
+    assert lost(fit) == ["treated"]

@@ -11,6 +11,7 @@ from pdlogit import GlmError
     ("formula", "parts"),
     [
         ("y ~ trails", ["trails", "trials"]),
+        ("y ~ . - trails", ["trails", "trials"]),
         ("y ~ log(Year)", ["Year", "year"]),
         ("rsik ~ x", ["rsik", "risk"]),
         ("y ~ sine(x)", ["sine"]),
