@@ -20,6 +20,10 @@ def _is_short_text(values: Any) -> bool:
     return 0 < len(values) <= _FEW and set(map(type, values)) == {str}
 
 
+def _is_floats(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype == np.float64
+
+
 def _column(values: Any) -> Any:
     if not isinstance(values, list):
         return values.copy()
@@ -32,7 +36,12 @@ def _column(values: Any) -> Any:
 def frame_of(table: dict[Any, Any], index: pd.Index | None = None) -> pd.DataFrame:
     """Columns on an `index` must be new arrays. Any others are copied, as they may be a fit's."""
     columns = map(_column, table.values()) if index is None else table.values()
-    frame = pd.DataFrame(dict(enumerate(columns)), index, copy=False)
+    first, *others = table.values() or [None]
+    if index is None and others and all(map(_is_floats, others)):  # As tables of estimates are.
+        frame = pd.DataFrame(np.array(others).T, copy=False)
+        frame.insert(0, -1, _column(first), allow_duplicates=True)
+    else:
+        frame = pd.DataFrame(dict(enumerate(columns)), index, copy=False)
     names = tuple(table)
     frame.columns = _text(names).copy(deep=True) if _is_short_text(names) else pd.Index(names)
     return frame

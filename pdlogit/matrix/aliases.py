@@ -16,6 +16,7 @@ from pdlogit.formula.terms import Term
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.design import Design
+from pdlogit.matrix.rows import Rows
 
 _CONSTANT = 1e-9  # Of a term's range. A smaller range within each level is rounding.
 
@@ -43,7 +44,7 @@ def find_aliases(
     layout = design.layout
     places = np.repeat(np.arange(len(layout.terms)), [len(span) for span in layout.spans])
     null = null * norms
-    takes_part = _matters(null, tolerance).any(axis=0)
+    takes_part = np.asarray(_matters(null, tolerance).any(axis=0))
     finer = _finer_factors(design, data, takes_part, empty)
     order = np.argsort(np.isin(places, list(finer)), kind="stable")
     reduced = null[:, order]
@@ -92,25 +93,35 @@ def _finer_factors(design: Design, data: Data, takes_part: Array, empty: Array) 
     suspects = [place for place in involved if (takes_part | empty)[spans[place]].all()]
     for factor in involved:
         own = set(terms[factor].variables)
+        numbers = {v for v in own if layout.variables[v].levels is None}
         # An interaction's own margins are constant within its cells, and are meant to be.
         outside = [p for p in suspects if p not in found and not own >= set(terms[p].variables)]
-        if outside and all(layout.variables[v].levels is not None for v in own):
+        outside = [p for p in outside if numbers <= set(terms[p].variables)]
+        if outside and own > numbers:
             found |= dict.fromkeys(_constant_within(design, data, terms[factor], outside), factor)
     return found
 
 
 def _constant_within(design: Design, data: Data, factor: Term, places: list[int]) -> list[int]:
-    """Those of the terms that take one value in each of the factor's cells, and have fewer."""
+    """Those of the terms that take one value in each of the factor's cells, and have fewer.
+
+    If the factor is multiplied by numbers, so are the terms, and it is their slopes that count.
+    """
     layout = design.layout
-    shape = [len(layout.variables[v].levels or ()) for v in factor.variables]
+    shape = {v: len(found) for v in factor.variables if (found := layout.variables[v].levels)}
+    numbers = set(factor.variables) - set(shape)
     mixes = np.zeros((len(places), design.size))  # A random mix of its columns stands for a term.
     for mix, place in zip(mixes, places):
         mix[layout.spans[place]] = np.random.default_rng(0).uniform(1, 2, len(layout.spans[place]))
 
     def extremes(block: Block) -> Array:
         """By cell, the greatest of each mix, and of minus it."""
-        cells = np.ravel_multi_index([block.rows.columns[v] for v in factor.variables], shape)
-        values, greatest = block.matvec(mixes), np.full((2 * len(mixes), prod(shape)), -np.inf)
+        columns = [
+            np.ones(c.shape) if v in numbers else c for v, c in enumerate(block.rows.columns)
+        ]
+        cells = np.ravel_multi_index(tuple(columns[v] for v in shape), tuple(shape.values()))
+        values = Block(design, Rows(columns, block.size)).matvec(mixes)
+        greatest = np.full((2 * len(mixes), prod(shape.values())), -np.inf)
         for out, signed in zip(greatest, [*values, *-values]):
             np.maximum.at(out, cells, signed)
         return greatest

@@ -178,7 +178,7 @@ def _differs(value: Any, default: Any) -> bool:
 def _check_hashable(given: dict[str, Any]) -> None:
     for name, value in given.items():
         for item in value if name in _LISTS else [value]:
-            if not isinstance(item, Hashable):
+            if item is not None and not isinstance(item, Hashable):
                 raise GlmError(
                     f"{name} takes a column's name or one value, not a {type(item).__name__}. "
                     "Add the values to the frame with assign(), and give their name."

@@ -32,6 +32,7 @@ def test_aliased_column_keeps_its_row_and_changes_nothing_else(df, family):
         ("shop + size", ["size"]),
         ("size + shop", ["size"]),
         ("region * x + shop", ["region[T.west]"]),
+        ("x + size:x + x:shop", ["x:size"]),
         ("size + C(shop, contr.sum)", ["size"]),
         ("I(1 * (g == 'b') * (h == 'v')) + g * h", ["I(1 * (g == 'b') * (h == 'v'))"]),
         ("I(1 * (h == 'v')) + h", ["h[T.v]"]),
