@@ -64,19 +64,24 @@ class Result:
     @property
     def cautions(self) -> list[str]:
         """Why some errors are NaN, and why the others may mislead."""
-        uncertainty, found = self.uncertainty, list(self.uncertainty.doubts)
-        if uncertainty.unsupported is not None:
-            lost = np.isnan(self.std_errors) & np.isfinite(self.estimate.reported)
-            if lost.any():
-                unit = "row" if uncertainty.clusters is None else "cluster"
-                names = listed(np.array(self.labels.names, object)[lost])
-                found.insert(
-                    0,
-                    f"The estimate of {names} rests on a single {unit}, which leaves a robust "
-                    f"error nothing to measure, so the error is NaN. "
-                    f"Pool levels that have one {unit}.",
-                )
-        return found
+        uncertainty = self.uncertainty
+        if uncertainty.unsupported is None:
+            return [*uncertainty.doubts]
+        lost = np.isnan(self.std_errors) & np.isfinite(self.estimate.reported)
+        if not lost.any():
+            return [*uncertainty.doubts]
+        unit, remedy = "row", "Pool levels that have one row."
+        if uncertainty.clusters is not None:
+            unit, remedy = (
+                "cluster",
+                "Pool such levels, or absorb them with | if they are controls.",
+            )
+        names = listed(np.array(self.labels.names, object)[lost])
+        reason = (
+            f"The estimate of {names} rests on a single {unit}, which leaves a robust error "
+            f"nothing to measure, so the error is NaN. {remedy}"
+        )
+        return [reason, *uncertainty.doubts]
 
     @cached_property
     def labels(self) -> Labels:
