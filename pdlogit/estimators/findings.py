@@ -28,11 +28,11 @@ def findings(result: Result, remedy: str = "") -> list[Warning]:
 def _aliasing(result: Result) -> str:
     basis = result.estimate.likelihood.basis
     columns = np.array(result.model.column_names, object)
-    lost = f"so the estimates of {listed(columns[basis.aliased])} are NaN"
+    lost = f"so there is no estimate (NaN) for {listed(columns[basis.aliased])}"
     if np.count_nonzero(~basis.aliased) >= result.nobs:
         return (
             f"The model has {len(columns):,} columns for {counted(result.nobs, 'row')}, {lost}. "
-            "The others reproduce these rows whatever they hold, and nothing can be predicted for "
+            "The rest reproduce these rows whatever they hold, and nothing can be predicted for "
             "new ones. Use fewer terms, or penalty='ridge' or 'lasso'."
         )
     causes = [_cause(result, alias) for alias in basis.aliases[:_MOST]]
@@ -46,7 +46,7 @@ def _aliasing(result: Result) -> str:
         )
     return (
         f"Aliasing: {'; '.join(causes) or 'other columns determine some'}, {lost}. "
-        f"The others are those of the model without them.{remedy}"
+        f"The other estimates are those of the model without them.{remedy}"
     )
 
 
@@ -58,7 +58,7 @@ def _cause(result: Result, alias: Alias) -> str:
         return f"{term} is constant within each level of {others}"
     subject = term if alias.term.size(variables) == 1 else f"part of {term}"
     if not alias.others:
-        return f"{subject} is zero in every row" + ", or repeats another part" * (subject != term)
+        return f"{subject} is zero in every row"
     return f"{subject} is a linear combination of {others}"
 
 

@@ -64,6 +64,8 @@ def find_aliases(
             others[0] |= design.centre[(empty & (places == place))[layout.dense_columns]].any()
         involved = [finer[place]] if place in finer else np.unique(places[others]).tolist()
         terms = tuple(layout.terms[other] for other in involved if other != place)
+        if not terms and others[layout.spans[place]].any():  # Its own columns repeat each other.
+            terms = (layout.terms[place],)
         causes.append(Alias(layout.terms[place], terms, place in finer))
     return Aliasing(aliased, tuple(causes))
 

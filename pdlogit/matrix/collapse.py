@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,9 @@ from pdlogit.matrix.rows import Rows
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.threads import parallel_map
 
-_GLIMPSE = 1_000
-_CHUNK = 1 << 17
+_GLIMPSE = 1_000  # The fewest rows that are looked at for twins.
+_CHUNK = 1 << 17  # Rows whose keys stay in a core's cache.
+_NEIGHBOURS = 64  # Rows in a row that are looked at for runs.
 
 
 class _Digit(NamedTuple):
@@ -83,10 +84,10 @@ def _repeats(rows: Rows) -> bool:
 def _runs(rows: Rows) -> bool:
     """In sorted data twins are neighbours, which an even glimpse would miss."""
     start = rows.size // 2
-    same = np.ones(63, bool)
-    for column in _compared(rows.part(start, start + 64)):
+    same = np.ones(_NEIGHBOURS - 1, bool)
+    for column in _compared(rows.part(start, start + _NEIGHBOURS)):
         same &= column[1:] == column[:-1]
-        if same.sum() < 32:
+        if same.sum() < _NEIGHBOURS / 2:
             return False
     return True
 
@@ -105,7 +106,7 @@ def _digit(column: Array) -> _Digit:
 
 def _tabulate(rows: Rows, digits: list[_Digit], cells: int) -> Rows:
     """With few possible rows, count them all, and read each one's values off its position."""
-    kind: Any = np.uint16 if cells <= 1 << 16 else np.uint32  # Sums wrap around, and end in range.
+    kind = np.dtype(np.uint16 if cells <= 1 << 16 else np.uint32)  # Sums wrap, and end in range.
     modulus = int(np.iinfo(kind).max) + 1
     least = reduce(lambda key, digit: key * digit.base + digit.low, digits, 0)
     step = max(_CHUNK, cells)
@@ -114,9 +115,9 @@ def _tabulate(rows: Rows, digits: list[_Digit], cells: int) -> Rows:
         part = slice(start, start + step)
         key = np.zeros(min(step, rows.size - start), kind)
         for digit in digits:
-            key *= kind(digit.base % modulus)
+            key *= kind.type(digit.base % modulus)
             key += digit.codes[part].astype(kind)
-        key -= kind(least % modulus)
+        key -= kind.type(least % modulus)
         return np.bincount(key, None if rows.count is None else rows.count[part], cells)
 
     counts = reduce(np.add, parallel_map(count, range(0, rows.size, step)))

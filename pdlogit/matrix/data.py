@@ -21,6 +21,10 @@ from pdlogit.runtime.threads import parallel_map
 
 R = TypeVar("R")
 
+#: The rows that a pilot needs in the whole data, so that its eighth determines each coefficient.
+_PER_COLUMN, _PER_LEVEL = 200, 20
+_GLIMPSE = 1024  # Rows that give a median to within a few hundredths of the spread.
+
 
 def pilot_share(rows: int, width: int) -> float:
     """The share of so many rows, of so many numbers each, that a pilot takes."""
@@ -97,7 +101,9 @@ class Data:
 
     def pilot(self, design: Design) -> Data | None:
         """An even sample, if there are rows enough for a fit to one to be a good start."""
-        if self.size < max(thresholds.PILOT_FROM, 200 * len(design.rest), 20 * len(design.local)):
+        if self.size < max(
+            thresholds.PILOT_FROM, _PER_COLUMN * len(design.rest), _PER_LEVEL * len(design.local)
+        ):
             return None
         if self.sampled is None:
             width = len(design.layout.variables) + len(design.dense_columns) // 4
@@ -112,9 +118,9 @@ class Data:
         """A thousand rows or so, from all over the data."""
         if (pilot := self.pilot(design)) is not None:
             return pilot.glimpse(design)
-        if self.size <= 1024 and self.parts.in_memory:
+        if self.size <= _GLIMPSE and self.parts.in_memory:
             return self.parts.whole("").part(0, self.size)
-        return self.sample(min(1024 / self.size, 1)).parts.whole("")
+        return self.sample(min(_GLIMPSE / self.size, 1)).parts.whole("")
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"sampled": None}

@@ -225,7 +225,8 @@ def _merge(pieces: list[Piece]) -> list[Piece]:
 
 def _joint(factors: dict[int, int], members: list[Piece]) -> Piece:
     levels = np.unravel_index(np.arange(prod(factors.values())), list(factors.values()), order="F")
-    every_cell: Any = dict(zip(factors, levels))
+    by_variable = dict(zip(factors, levels))
+    every_cell = [by_variable.get(variable, _NONE) for variable in range(max(factors) + 1)]
     mix = np.hstack([piece.codes(every_cell)[:, None] == piece.picks for piece in members])
     columns = np.concatenate([piece.columns for piece in members])
     return Piece(factors, (), columns, _NONE, mix.astype(np.float64))

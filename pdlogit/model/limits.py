@@ -27,6 +27,8 @@ def check_size(model: Model, family: Family, nobs: float) -> None:
     terms, variables = model.terms, model.variables
     outputs = len(family.compared_outcomes(model.response.labels)) or 1
     sizes = [term.size(variables) for term in terms]
+    if sum(sizes) * outputs <= MAX_COEFFICIENTS:
+        return
 
     def is_eliminable(term: Term) -> bool:
         coded = (variables[v] for v in term.variables)

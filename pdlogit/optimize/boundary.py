@@ -14,23 +14,29 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError
+from pdlogit.families.exponential import Exponential
 from pdlogit.matrix.block import Block
 from pdlogit.optimize.maximise import Maximum, maximise
 from pdlogit.optimize.newton import TOLERANCE, Iteration, Want, newton
 from pdlogit.optimize.problem import Problem
 
 ON_EDGE = 1e-7  # In the units of the linear predictor.
+#: Shares of the room that a typical mean has. Each fit starts from a tenth of the way further in.
 _DISTANCES = 3 * 10.0 ** -np.arange(2, 9)
+_FIRST_TOLERANCE = 1e-4  # The first fit is only a start.
+_LEAST_TOLERANCE = 1e-9  # Near the edge, rounding allows no less.
 
 
 def maximise_in_range(
     problem: Problem, start: Array | None, tolerance: float = TOLERANCE
 ) -> Maximum:
-    family: Any = problem.family
+    family = _exponential(problem)
     typical = float(family.link.mean(family.null_eta(problem.moments, safe=True)))
     room = min(typical, family.mean_range[1] - typical)
     first = maximise(
-        problem.with_(family=replace(family, smoothing=_DISTANCES[0] * room)), start, 1e-4
+        problem.with_(family=replace(family, smoothing=_DISTANCES[0] * room)),
+        start,
+        _FIRST_TOLERANCE,
     )
     plain = first.problem.with_(family=family)
     run, path = first.run, [first.run.coef]
@@ -39,14 +45,16 @@ def maximise_in_range(
         starts = [run.coef, run.coef - run.step]
         if distance < _DISTANCES[0]:
             inside = plain.with_(family=replace(family, smoothing=distance * room))
-            run = newton(inside, [_extended(path), *starts], tolerance=max(distance / 100, 1e-9))
+            run = newton(
+                inside, [_extended(path), *starts], tolerance=max(distance / 100, _LEAST_TOLERANCE)
+            )
             if not run.converged:
                 raise ConvergenceError(
                     "The maximum on the edge of the mean's range could not be located. "
                     "Use the family's default link, or fewer terms."
                 )
             path.append(run.coef)
-        if distance in _DISTANCES[[0, -1]]:
+        if distance in _DISTANCES[[0, -1]]:  # The maximum may be inside after all.
             with suppress(ConvergenceError):
                 free = newton(
                     plain, [run.coef, *starts], tolerance=tolerance, patience=2, final=Want.LOSS
@@ -58,6 +66,11 @@ def maximise_in_range(
     run.loss = _loss_at_edge(plain, run.coef)
     run.history.append(Iteration(run.loss, 1.0))
     return Maximum(plain, run, first.separation, on_boundary=True)
+
+
+def _exponential(problem: Problem) -> Exponential:
+    assert isinstance(problem.family, Exponential)  # No other has a boundary.
+    return problem.family
 
 
 def _extended(path: list[Array], to_the_end: bool = False) -> Array:
@@ -89,8 +102,7 @@ def _touches_edge(problem: Problem, coef: Array) -> bool:
 
 
 def _loss_at_edge(problem: Problem, coef: Array) -> float:
-    likelihood = problem.likelihood
-    family: Any = problem.family
+    likelihood, family = problem.likelihood, _exponential(problem)
 
     def loss(block: Block) -> Any:
         mean = family.mean(np.clip(likelihood.eta(block, coef), *family.eta_range))

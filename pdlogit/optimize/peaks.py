@@ -32,6 +32,7 @@ _UNCERTAIN = 1.0  # The variance of a linear predictor, under which the loss is 
 _MOVED_ROWS = 3
 _MANY_ROWS = 10_000  # With more, each climb is dear, and one row is moved.
 _MOVES = (-20, -7, -2, 2, 7, 20)  # In standard errors of a row's predictor.
+_SLOPES = (-6, 6)  # Over the typical spread of a column.
 _STEEPER = (3, 10)
 _BENT = 1.5  # The slope at the end of a step over its mean: 2 for a parabola, 1 for a line.
 _LEVERAGE = 0.25  # With no row of more, none has a hold on the fit.
@@ -82,9 +83,15 @@ def moved_rows(
     if not len(rows.x):
         return
     steps = [(times - 1) * coef for times in _STEEPER]
-    for x in rows.x[: 1 if problem.data.size > _MANY_ROWS else None]:
+    count = 1 if problem.data.size > _MANY_ROWS else _MOVED_ROWS
+    for x in rows.x[:count]:
         error = np.sqrt(x @ (along := curvature.solve(x)))
         steps += [move * along / error for move in (*_MOVES, -(x @ coef) / error)]
+    # Or let go of all far rows of a column, with a slope that is steep among the typical ones.
+    far = abs(rows.x / problem.scale).max(axis=0) * is_numeric * ~problem.likelihood.pinned
+    for column in np.argsort(-far)[: min(count, np.count_nonzero(far))]:
+        unit = np.eye(1, len(coef), column)[0] / problem.scale
+        steps += [slope * unit for slope in _SLOPES]
     loss = objective(coef, Want.LOSS).loss or 0
     for step in steps:
         trial = objective(coef + step, Want.LOSS)

@@ -6,6 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+_STEPS = 200  # Enough to double a stride past any root, and to bisect back.
+_JUMP = 1e-4  # Of the tolerance. Across so narrow a bracket the function jumps over zero.
+
 
 def rising_root(
     function: Callable[[float], tuple[float, float]],
@@ -19,7 +22,7 @@ def rising_root(
 
     A value may be infinite where the function is not defined. Gives NaN if no root is found.
     """
-    for _ in range(200):
+    for _ in range(_STEPS):
         value, slope = function(x)
         if np.isnan(value):
             break
@@ -27,7 +30,7 @@ def rising_root(
         step = -value / slope if slope > 0 else -np.sign(value) * np.inf
         if abs(step) < tolerance:
             return float(x + step)
-        if high - low < tolerance * 1e-4:
+        if high - low < tolerance * _JUMP:
             return float(x)
         if not abs(step) <= stride:
             step, stride = -np.sign(value) * stride, 2 * stride
