@@ -20,6 +20,7 @@ from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.design import Gram
 from pdlogit.model.recipe import Recipe
+from pdlogit.optimize.curvature import Curvature
 from pdlogit.optimize.maximise import Maximum, maximise
 from pdlogit.optimize.newton import Objective, Point, Run, Want, expansion, newton
 from pdlogit.optimize.path import Path
@@ -90,7 +91,7 @@ class FirthObjective:
             return plain._replace(loss=np.inf)
         inverse, family = Covariance.inverse_of(plain.curvature), likelihood.family
 
-        def penalty(block: Block) -> tuple[Array, Gram | None]:
+        def extra_data(block: Block) -> tuple[Array, Gram | None]:
             eta = likelihood.eta(block, coef)
             mu, unit_weight = family.mean(eta), family.information(block.y, eta)
             weight = block.weighted(unit_weight)
@@ -102,10 +103,15 @@ class FirthObjective:
             score = leverage * family.link.derivative_ratio(eta, mu) / 2
             return block.transpose_matvec(score), gram
 
-        gradient, gram = problem.total(penalty, inverse.factor.shape[1])
+        gradient, gram = problem.total(extra_data, inverse.factor.shape[1])
         steps = None if gram is None else Cholesky(problem.design.assemble(gram), likelihood.pinned)
-        loss = plain.loss - plain.curvature.log_determinant() / 2
+        loss = plain.loss - _penalty(plain.curvature)
         return Point(loss, plain.gradient + gradient, steps, plain.worst)
+
+
+def _penalty(information: Curvature) -> float:
+    """The logarithm of Jeffreys' prior."""
+    return information.log_determinant() / 2
 
 
 def _near_starts(problem: Problem) -> Iterator[Array]:

@@ -12,7 +12,8 @@ from pdlogit.arrays import Array
 from pdlogit.families.family import Coding, Family, TestOfFit
 from pdlogit.families.links import Link
 from pdlogit.matrix.design import Design
-from pdlogit.matrix.predictors import Cumulative, PerOutcome, Predictor
+from pdlogit.matrix.outcomes import Cumulative, PerOutcome
+from pdlogit.matrix.predictors import Predictor
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,10 @@ from pdlogit.formula.terms import Term
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.design import Design
+from pdlogit.matrix.layout import Piece
 from pdlogit.matrix.rows import Rows
 
+_NONE = np.empty(0, np.intp)
 _CONSTANT = 1e-9  # Of a term's range. A smaller range within each level is rounding.
 
 
@@ -121,7 +123,7 @@ def _constant_within(design: Design, data: Data, factor: Term, places: list[int]
         columns = [
             np.ones(c.shape) if v in numbers else c for v, c in enumerate(block.rows.columns)
         ]
-        cells = np.ravel_multi_index(tuple(columns[v] for v in shape), tuple(shape.values()))
+        cells = Piece(shape, (), _NONE, _NONE).codes(columns)
         values = Block(design, Rows(columns, block.size)).matvec(mixes)
         greatest = np.full((2 * len(mixes), prod(shape.values())), -np.inf)
         for out, signed in zip(greatest, [*values, *-values]):

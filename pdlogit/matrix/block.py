@@ -15,8 +15,12 @@ from pdlogit.matrix.extremes import greatest, least
 from pdlogit.matrix.rows import Rows
 from pdlogit.runtime import thresholds
 
+_NO_RESPONSE = np.empty(0)  # Of rows to predict.
+
 
 class Block:
+    """Some rows of the model matrix X, with their response y and their total weights w."""
+
     def __init__(self, design: Design, rows: Rows) -> None:
         if design.layout.has_average_level(rows.columns):
             design = replace(design, layout=design.layout.with_average_level)
@@ -29,7 +33,7 @@ class Block:
             self.dense.matrix[row : row + len(layer.mix)] = self._matvec(layer.mix, row)
             row += len(layer.mix)
         self._by_row: Array | None = None
-        self.y: Any = rows.y
+        self.y = _NO_RESPONSE if rows.y is None else rows.y
         self.w = rows.total_weight()
 
     def weighted(self, values: Array) -> Array:

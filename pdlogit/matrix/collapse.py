@@ -107,7 +107,7 @@ def _digit(column: Array) -> _Digit:
 def _tabulate(rows: Rows, digits: list[_Digit], cells: int) -> Rows:
     """With few possible rows, count them all, and read each one's values off its position."""
     kind = np.dtype(np.uint16 if cells <= 1 << 16 else np.uint32)  # Sums wrap, and end in range.
-    modulus = int(np.iinfo(kind).max) + 1
+    modulus = 256**kind.itemsize
     least = reduce(lambda key, digit: key * digit.base + digit.low, digits, 0)
     step = max(_CHUNK, cells)
 

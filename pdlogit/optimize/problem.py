@@ -127,7 +127,9 @@ class Problem:
         """The same rows under another basis, family or limit."""
         return Problem(replace(self.likelihood, **changes), self.data, self.share)
 
-    def total(self, function: Callable[[Block], R], width: int = 0, combine: Any = add) -> R:
+    def total(
+        self, function: Callable[[Block], R], width: int = 0, combine: Callable[[R, R], R] = add
+    ) -> R:
         width += self.predictor.width * self.predictor.outputs
         return self.data.total(self.design, function, width, combine)
 
