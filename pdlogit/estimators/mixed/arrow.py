@@ -17,7 +17,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pdlogit.arrays import Array
-from pdlogit.estimators.mixed.border import Border, border_of
+from pdlogit.estimators.mixed.border import Border, border_of, strips
 from pdlogit.estimators.mixed.runs import Runs
 
 
@@ -59,7 +59,10 @@ class Pattern:
         return np.concatenate([local, core])
 
     def products(self, left: Array, right: Array) -> Entries:
-        """The sum over the rows of (l r' + r l') / 2, where both are columns by rows."""
+        """The sum over the rows of (l r' + r l') / 2, where both are columns by rows.
+
+        The core is left as the sum of l r', to be made symmetric in place where it is not already.
+        """
         q, m = self.width, self.core_size
         blocks = _symmetric(self.runs.total(left[:q, None] * right[:q]))
         if not m:
@@ -67,8 +70,7 @@ class Pattern:
         across = (left[:q, None] * right[q:] + right[:q, None] * left[q:]).reshape(q, -1)
         border = np.array([np.bincount(self.border.of_rows.ravel(), row) for row in across]) / 2
         core = np.bincount(self._core_cells.ravel(), (left[q:, None] * right[q:]).ravel(), m * m)
-        core = core.reshape(m, m)
-        return Entries(blocks, border, core if len(left) == q + 1 else _symmetric(core))
+        return Entries(blocks, border, core.reshape(m, m))
 
     @cached_property
     def _core_cells(self) -> Array:
@@ -91,6 +93,21 @@ _NONE = np.empty((0, 0))
 
 def _symmetric(matrix: Array) -> Array:
     return np.asarray((matrix + matrix.swapaxes(0, 1)) / 2)
+
+
+def _add_transpose(core: Array) -> None:
+    for strip in strips(len(core)):
+        core[strip, : strip.stop] += core[: strip.stop, strip].T
+        core[: strip.start, strip] = core[strip, : strip.start].T
+
+
+def _multiply_both_sides(core: Array, by: Array) -> None:
+    """In place. Both are symmetric, and so is the result, which spares a quarter of the work."""
+    for strip in strips(len(core)):
+        core[strip] = core[strip] @ by
+    for strip in strips(len(core)):
+        core[strip.start :, strip] = by[strip.start :] @ core[:, strip]
+        core[: strip.start, strip] = core[strip, : strip.start].T
 
 
 def _product(left: Array, right: Array) -> Array:
@@ -118,19 +135,20 @@ class Factorised:
     local_inverse: Array  # The blocks of D^-1.
     log_determinant: float
     gain: Array  # G.
-    upper: Array  # The Cholesky factor of S.
+    core: Array  # The upper Cholesky factor of S.
 
     @classmethod
     def identity_plus(cls, pattern: Pattern, matrix: Entries) -> Factorised:
+        """The matrix's core is overwritten."""
         roots, log_determinant = _inverse_roots(matrix.blocks + np.eye(pattern.width)[..., None])
         transposed = roots.swapaxes(0, 1)
         if not pattern.core_size:
             return cls(pattern, _product(transposed, roots), log_determinant, _NONE, _NONE)
         border = pattern.border
         half = border.scaled(roots, matrix.border)
-        schur = border.inner(half, half)
-        np.subtract(matrix.core, schur, schur).flat[:: pattern.core_size + 1] += 1
-        upper, failed = lapack.dpotrf(schur.T, overwrite_a=True)
+        border.subtract_inner(matrix.core, half, half)
+        matrix.core.flat[:: pattern.core_size + 1] += 1
+        upper, failed = lapack.dpotrf(matrix.core.T, overwrite_a=True)
         log_determinant += np.nan if failed else 2 * np.log(upper.diagonal()).sum()
         gain = border.scaled(transposed, half)
         return cls(pattern, _product(transposed, roots), log_determinant, gain, upper)
@@ -143,38 +161,49 @@ class Factorised:
             return found.ravel()
         border = pattern.border
         passed = np.einsum("ae,ae->e", self.gain, border.runs.by_row(local))
-        core = right[pattern.local_size :] - np.bincount(border.column, passed)
-        core = lapack.dpotrs(self.upper, core)[0]
+        core = self._solve_core(right[pattern.local_size :] - np.bincount(border.column, passed))
         found -= border.runs.total(self.gain * core.take(border.column))
         return np.concatenate([found.ravel(), core])
 
-    @cached_property
-    def core_inverse(self) -> Array:
-        inverse = lapack.dpotri(self.upper)[0].T  # One triangle of it.
-        inverse += inverse.T
-        inverse.flat[:: len(inverse) + 1] /= 2
-        return np.asarray(inverse)
+    def _solve_core(self, right: Array) -> Array:
+        return np.asarray(lapack.dpotrs(self.core, right)[0])
 
-    def inverse(self) -> Entries:
+    def inverted(self) -> Inverted:
+        """The factor is overwritten, so this is the last that can be asked of it."""
+        if len(core := self.core):
+            core = lapack.dpotri(core, overwrite_c=True)[0].T  # One triangle of it.
+            _add_transpose(core)
+            core.flat[:: len(core) + 1] /= 2
+        return Inverted(self.pattern, self.local_inverse, self.log_determinant, self.gain, core)
+
+
+class Inverted(Factorised):
+    """The same H, with S^-1 for its core."""
+
+    def _solve_core(self, right: Array) -> Array:
+        return np.asarray(self.core @ right)
+
+    def entries(self) -> Entries:
+        """Of H^-1."""
         if not self.pattern.core_size:
             return Entries(self.local_inverse, _NONE, _NONE)
         border = self.pattern.border
-        across = -border.times(self.gain, self.core_inverse)
+        across = -border.times(self.gain, self.core)
         blocks = self.local_inverse - border.outer(across, self.gain)
-        return Entries(blocks, across, self.core_inverse)
+        return Entries(blocks, across, self.core)
 
     def sandwich(self, matrix: Entries) -> Entries:
-        """H^-1 A H^-1, which is how the inverse falls when H grows by A."""
+        """H^-1 A H^-1, which is how the inverse falls when H grows by A. A's core is overwritten."""
         blocks = _product(_product(self.local_inverse, matrix.blocks), self.local_inverse)
         if not self.pattern.core_size:
             return Entries(blocks, _NONE, _NONE)
-        border, gain, inverse = self.pattern.border, self.gain, self.core_inverse
+        border, gain, inverse = self.pattern.border, self.gain, self.core
         # First L'AL, and then the inverses of D and S on both sides of that.
-        moved = border.scaled(matrix.blocks, gain)
-        core = border.inner(gain, moved / 2 - matrix.border)
-        core += core.T  # In place, as a core may be large.
-        core += matrix.core
-        np.matmul(inverse @ core, inverse, core)
+        moved, core = border.scaled(matrix.blocks, gain), matrix.core
+        core /= 2
+        border.subtract_inner(core, gain, matrix.border - moved / 2)
+        _add_transpose(core)
+        _multiply_both_sides(core, inverse)
         across = border.times(border.scaled(self.local_inverse, matrix.border - moved), inverse)
         # Last, L and L' on its two sides.
         lifted = border.times(gain, core)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,13 @@ from pdlogit.estimators.mixed.runs import Runs
 
 _SLAB_CELLS = 1 << 18  # What is spelt out at a time: 2 MB, which stays in the cache.
 _LINK_COST = 400  # Multiplications that BLAS does in the time that one link takes.
-_KEPT_LINKS = 1 << 22  # Their positions take 100 MB. More are worked out afresh each time.
+_KEPT_LINKS = 1 << 22  # Their positions take 70 MB. More are worked out afresh each time.
+_STRIP = 512  # Rows of the core that are worked on at a time. BLAS is at full speed with so many.
+
+
+def strips(size: int) -> list[slice]:
+    """A core may take 100 MB or more, so it is changed in place, a strip at a time."""
+    return [slice(*span) for span in pairwise([*range(0, size, _STRIP), size])]
 
 
 def border_of(levels: Runs, in_core: Array, core_size: int) -> Border:
@@ -46,8 +52,8 @@ class Border(ABC):
         return self.runs.total(left[:, None] * right)
 
     @abstractmethod
-    def inner(self, left: Array, right: Array) -> Array:
-        """L'R, which is core by core."""
+    def subtract_inner(self, core: Array, left: Array, right: Array) -> None:
+        """Take L'R from `core`. If L is R, that may be done in the lower triangle alone."""
 
     @abstractmethod
     def times(self, values: Array, core: Array) -> Array:
@@ -78,13 +84,13 @@ class _InSlabs(Border):
         dense[slab.cells] = values[slab.pairs]
         return dense.reshape(slab.levels, -1)
 
-    def inner(self, left: Array, right: Array) -> Array:
-        total = np.zeros((self.core_size, self.core_size))
-        for a, b in zip(left, right):
-            for slab in self.slabs:
-                dense = self._spelt(a, slab)  # BLAS halves the work of a matrix times itself.
-                total += np.dot(dense.T, dense if left is right else self._spelt(b, slab))
-        return total
+    def subtract_inner(self, core: Array, left: Array, right: Array) -> None:
+        for (a, b), slab in product(zip(left, right), self.slabs):
+            dense = self._spelt(a, slab)  # BLAS halves the work of a matrix times itself.
+            other = dense if left is right else self._spelt(b, slab)
+            for strip in strips(self.core_size):
+                columns = slice(strip.stop if left is right else None)
+                core[strip, columns] -= dense[:, strip].T @ other[:, columns]
 
     def times(self, values: Array, core: Array) -> Array:
         found = np.empty_like(values)
@@ -121,13 +127,11 @@ class _ByLinks(Border):
     def _all_links(self) -> Iterable[_Links]:
         return self.kept or map(self._links, self.spans)
 
-    def inner(self, left: Array, right: Array) -> Array:
-        total = np.zeros(self.core_size**2)
+    def subtract_inner(self, core: Array, left: Array, right: Array) -> None:
         for links in self._all_links():
             products = links.runs.by_row(left[:, links.pairs]) * right.take(links.others, 1)
             for row in products:
-                np.add.at(total, links.cells, row)
-        return total.reshape(self.core_size, -1)
+                np.subtract.at(core.reshape(-1), links.cells, row)
 
     def times(self, values: Array, core: Array) -> Array:
         found = np.empty_like(values)

@@ -12,7 +12,7 @@ from pdlogit.matrix.rows import Rows
 from pdlogit.messages import listed, shown
 from pdlogit.model.options import Options
 
-MAX_CROSSED = 5_000  # Effects in one dense core, of which a few copies are held at 200 MB each.
+MAX_CROSSED = 4_000  # Effects in one dense core, of which two copies are held at 128 MB each.
 MAX_COLUMNS = 20  # Of Z, which may make 210 variances and correlations.
 MAX_FIXED = 2_000
 MAX_CELLS = 500_000_000  # Rows times parameters: X is held as dense numbers.

@@ -16,25 +16,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from pdlogit.arrays import Array
-from pdlogit.estimators.mixed.arrow import Factorised
+from pdlogit.estimators.mixed.arrow import Inverted
 from pdlogit.estimators.mixed.chunks import Chunk
 from pdlogit.estimators.mixed.integral import Integral, Parameters, Second
 from pdlogit.estimators.mixed.modes import factorise, find_modes, row_dot
 from pdlogit.runtime.threads import parallel_map
 
 _THREADED_ROWS = 20_000  # With fewer, NumPy's calls are too short to run side by side.
-_THREADED_CORE = 2_000  # Each thread holds three copies of the core: 100 MB at this size.
+_THREADED_CORE = 2_000  # Each thread holds a copy of the core: 32 MB at this size.
 
 
 def laplace(chunk: Chunk, at: Parameters, start: Array, second: bool) -> Integral:
     pattern, t = chunk.pattern, at.root.T @ chunk.z
     u, eta = find_modes(chunk, at, t, start)
     d1, d2, d3, d4 = chunk.weighted(at.family.derivatives(chunk.y, eta, 4))
-    factorised = factorise(chunk, t, d2)
+    factorised = factorise(chunk, t, d2).inverted()
     (row_loss,) = chunk.weighted([at.family.row_loss(chunk.y, eta)])
     loss = row_loss.sum() + (u @ u + factorised.log_determinant) / 2
 
-    inverse = pattern.of_rows(factorised.inverse())
+    inverse = pattern.of_rows(factorised.entries())
     inverse_t = row_dot(inverse, t)
     half_leverage = row_dot(inverse_t, t) / 2
     direct = d1 + half_leverage * d3  # The slope of the loss in a row's eta, at fixed modes.
@@ -60,7 +60,7 @@ class _Mode:
 
     chunk: Chunk
     at: Parameters
-    factorised: Factorised
+    factorised: Inverted
     t: Array
     u: Array
     d1: Array

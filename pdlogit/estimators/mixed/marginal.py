@@ -26,6 +26,7 @@ from pdlogit.runtime.progress import advance
 from pdlogit.runtime.threads import parallel_map
 
 FLAT = 1e-6  # A smaller curvature means a standard error of a thousand in the linear predictor.
+_LARGE_CORE = 1_000  # Products of such cores take longer than all the work on the rows.
 _EXCESS_STEP = 1e-4  # Central differences of the exact gradient then have eight digits.
 
 
@@ -75,9 +76,10 @@ class Marginal:
         fixed = len(self.chunks[0].x)
         self.entries = slice(fixed, fixed + len(self.structure.entries[0]))
         self.latest: list[Integral] = []  # Those of the last Hessian.
-        # Timed: a parameter adds a fifth of a pass for one intercept, and otherwise half of one.
-        self.curvature_cost = self.entries.stop / (5 if self.structure.is_one_intercept else 2)
-        self.curvature_cost += 2 * self.family.estimates_theta
+        # Timed: the passes that each parameter adds, for one intercept, a large core and all else.
+        core = max(chunk.pattern.core_size for chunk in self.chunks)
+        passes = 0.2 if self.structure.is_one_intercept else 2.0 if core > _LARGE_CORE else 0.5
+        self.curvature_cost = passes * self.entries.stop + 2 * self.family.estimates_theta
 
     def use(self, points: int) -> None:
         """Another number of nodes, whose losses do not compare with those before."""

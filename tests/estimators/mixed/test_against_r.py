@@ -14,6 +14,7 @@ PATHS = {
     "whole": [],
     "chunks": [(chunks, "CHUNK_ROWS", 100), (quadrature, "_NODE_CELLS", 1)],
     "slabs": [(border, "_LINK_COST", 10**9), (border, "_SLAB_CELLS", 40)],
+    "strips": [(border, "_LINK_COST", 10**9), (border, "_STRIP", 3)],
     "links": [(border, "_LINK_COST", 0), (laplace, "_THREADED_ROWS", 0)],
     "links afresh": [
         (border, "_LINK_COST", 0),
