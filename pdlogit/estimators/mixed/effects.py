@@ -45,6 +45,11 @@ class Effects:
     #: The inverse of all their covariances. With one grouping there are no others, and it is empty.
     precision: sparse.coo_array
 
+    @property
+    def are_estimated(self) -> bool:
+        """Not if the fixed terms separate every row, and then there are no entries."""
+        return bool(len(self.root_slopes))
+
     @cached_property
     def covariance(self) -> Array:
         """Of the effects of one row."""
@@ -57,11 +62,11 @@ class Effects:
 
     @cached_property
     def is_arbitrary(self) -> Array:
-        """Q by Q: the covariances that change along a ridge. With no entries, all of them."""
+        """Q by Q: the covariances that change along a ridge."""
         moves = np.tensordot(self.ridges, self.covariance_slopes, (0, 0))
         spreads = np.sqrt(self.covariance.diagonal())
         is_moved = (abs(moves) > _MOVED * np.outer(spreads, spreads)).any(axis=0)
-        return np.asarray(is_moved | (not len(self.ridges)))
+        return np.asarray(is_moved | (not self.are_estimated))
 
     def _by_level(self, values: Array, columns: slice) -> Array:
         """From the last axis, which has all effects, to one grouping's columns by levels."""

@@ -7,12 +7,14 @@ basis in which the coefficients are of one scale and nearly uncorrelated.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from pdlogit.arrays import Array
+from pdlogit.errors import ConvergenceError
 from pdlogit.estimators.mixed.checks import check_outcomes_vary
 from pdlogit.estimators.mixed.chunks import Fixed, chunks_of
 from pdlogit.estimators.mixed.effects import Effects
@@ -32,6 +34,9 @@ from pdlogit.results.result import Result
 from pdlogit.results.uncertainty import Uncertainty
 
 _LAPLACE_RATIO = 9  # Of the effects' variance to a row's own: an intraclass correlation of 0.9.
+_USUAL_SPREAD, _WIDE_SPREAD = 0.7, 3.0  # Of the effects, at a start. The first is typical of data.
+_SMALL = 500  # Rows. Of 2,000 simulated fits, those with a lesser peak had under 100.
+_HIGHER = 1e-4  # A smaller gain in log-likelihood is the same peak, with other nodes.
 _NO_PRECISION = sparse.coo_array((0, 0))
 
 
@@ -66,7 +71,7 @@ def with_effects(plain: Result, structure: Structure, rows: Rows) -> Result:
         MixedEstimate,
         effects=_effects(search, errors, ridges),
         points=marginal.points,
-        is_settled=search.is_settled and not _overstretches_laplace(search),
+        is_settled=_is_trusted(search),
         theta_std_error=theta_error,
     )
     covariance = Covariance(directions.T @ errors[: len(directions)])
@@ -82,12 +87,23 @@ def profiled(plain: Result, structure: Structure, rows: Rows) -> Profiled:
 def _maximum(
     plain: Result, structure: Structure, rows: Rows, directions: Array
 ) -> tuple[Search, Run[Spectrum]]:
-    search = Search.started(_marginal(plain, structure, rows, directions))
+    """In a small sample, a variance of zero may be a lesser peak, and so may a low theta."""
     points = plain.model.options.quadrature
-    if structure.is_one_intercept and points is None:
-        return search, search.with_enough_nodes()
-    search.marginal.use(int(points or 1))
-    return search, search.maximise()
+
+    def climb(spread: float) -> tuple[Search, Run[Spectrum]]:
+        search = Search.started(_marginal(plain, structure, rows, directions), spread)
+        if structure.is_one_intercept and points is None:
+            return search, search.with_enough_nodes()
+        search.marginal.use(int(points or 1))
+        return search, search.maximise()
+
+    search, run = climb(_USUAL_SPREAD)
+    if rows.size <= _SMALL and (plain.family.estimates_theta or not search.free().all()):
+        with suppress(ConvergenceError):
+            other, its_run = climb(_WIDE_SPREAD)
+            if its_run.loss < run.loss - _HIGHER and _is_trusted(other):
+                return other, its_run
+    return search, run
 
 
 def _directions(plain: Result, rows: Rows) -> Array:
@@ -117,12 +133,12 @@ def _marginal(plain: Result, structure: Structure, rows: Rows, directions: Array
     return Marginal(structure, chunks, family, modes)
 
 
-def _overstretches_laplace(search: Search) -> bool:
-    """Once most groups have a single outcome, it has peaks that the likelihood lacks."""
+def _is_trusted(search: Search) -> bool:
+    """Once most groups have a single outcome, Laplace's has peaks that the likelihood lacks."""
     family = search.marginal.family
     if search.marginal.points > 1 or not family.is_discrete_choice:
-        return False
-    return bool((search.root**2).sum() > _LAPLACE_RATIO * family.link.latent_variance)
+        return search.is_settled
+    return bool((search.root**2).sum() <= _LAPLACE_RATIO * family.link.latent_variance)
 
 
 def _errors(hessian: Array, free: Array) -> tuple[Array, Array]:

@@ -75,7 +75,7 @@ def intraclass_correlation(result: Result) -> float:
 
     between, outcomes, weight = result.problem("glance").total(sums)
     within = result.family.latent_variance(outcomes / weight)
-    return float(between / (between + weight * within)) if len(effects.root_slopes) else np.nan
+    return float(between / (between + weight * within)) if effects.are_estimated else np.nan
 
 
 def _levels(structure: Structure) -> dict[str, int]:
@@ -101,7 +101,7 @@ def notes(estimate: MixedEstimate) -> list[str]:
 def findings(estimate: MixedEstimate) -> list[Warning]:
     """The summary repeats them, for a reader who did not see the fit being made."""
     structure, found = estimate.effects.structure, list[Warning]()
-    if not len(estimate.effects.root_slopes):  # Separation has been reported, and is all there is.
+    if not estimate.effects.are_estimated:  # Separation has been reported, and is all there is.
         return found
     found += [BoundaryWarning(text) for text in boundaries(estimate.effects)]
     groups = _levels(structure)

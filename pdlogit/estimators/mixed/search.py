@@ -27,7 +27,6 @@ _CLOSE = 1e-7
 _ROUGH = 3e-2  # Near enough to judge the scale of a variance, or the number of nodes.
 _SAFE_STEP = 0.1  # So short a step needs no line search.
 _ZERO = 1e-6  # Newton's method leaves far less than this of a standard deviation that is zero.
-_FIRST_SPREAD = 0.7  # Of all the effects of a grouping together. It is typical of real data.
 _ROUNDS = 8  # Of starting afresh. Hard fits take three.
 
 
@@ -42,13 +41,14 @@ class Search:
         self.is_settled = True  # Whether more nodes would change nothing.
 
     @classmethod
-    def started(cls, marginal: Marginal) -> Search:
+    def started(cls, marginal: Marginal, spread: float) -> Search:
+        """`spread` is a first guess for all the effects of a grouping together."""
         structure = marginal.structure
         search = cls(marginal, marginal.modes.vector)
         if not structure.is_one_intercept:
             search._turn(whitening(structure, marginal.chunks))
         widths = [c.stop - c.start for c in structure.groupings.values()]
-        search._set_root(np.diag(_FIRST_SPREAD / np.repeat(widths, widths) ** 0.5))
+        search._set_root(np.diag(spread / np.repeat(widths, widths) ** 0.5))
         search._rescale()
         return search
 
@@ -110,7 +110,7 @@ class Search:
                 return run
             scale = max(abs(run.curvature.hessian.diagonal()[self.marginal.entries]).max(), 1)
             is_flat = abs(run.curvature.values[0]) < 10 * tolerance * scale
-            if is_flat or (abs(run.step).max() > _CLOSE and not self._free().all()):
+            if is_flat or (abs(run.step).max() > _CLOSE and not self.free().all()):
                 run = self._newton(_CLOSE, 2, None)
             if run.curvature.values[0] > -FLAT * scale:
                 return run
@@ -173,7 +173,7 @@ class Search:
                 return points, more.gradient
         return LADDER[-1], fewer.gradient
 
-    def _free(self) -> Array:
+    def free(self) -> Array:
         """Which parameters are not at zero but for rounding."""
         entries, free = self.marginal.entries, np.ones(len(self.vector), bool)
         free[entries] = (abs(self.root).max(axis=0) > _ZERO)[self.marginal.structure.entries[1]]
@@ -182,7 +182,7 @@ class Search:
 
     def snap(self) -> Array:
         """Put the others at zero. Gives those that remain free."""
-        self.vector = np.where(free := self._free(), self.vector, 0.0)
+        self.vector = np.where(free := self.free(), self.vector, 0.0)
         return free
 
 

@@ -102,6 +102,24 @@ def test_counts_without_excess_are_the_poisson():
     assert_same_fit(fit, poisson)
 
 
+def test_theta_does_not_take_what_the_groups_explain():
+    """A variance of zero with a theta of 0.05 is a lesser peak. The value is glmmTMB's."""
+    d = pd.DataFrame(
+        {"k": [1314, 1407, 1268, 253, *[0] * 8], "g": [0, 0, 0, 4, 1, 1, 2, 2, 3, 5, 5, 5]}
+    )
+    fit = d.glm.fit("k ~ (1 | g)", "negative_binomial", quadrature=1)
+    assert_close(stat(fit, "log_likelihood"), -33.008494, 1e-6)
+
+
+def test_a_second_start_does_not_follow_laplace_to_a_false_peak():
+    """Most levels have one row, and the approximation is higher still at a spread of 7.85."""
+    d = grouped(7, 40, 2, 0.5)
+    d = d.assign(y=d.y * (d.x > 0), h=d.index - (d.index % 8 == 1))
+    with pytest.warns(pdlogit.BoundaryWarning):
+        fit = d.glm.probit("y ~ (1 | g) + (1 | h)")
+    assert (fit.variance_components().std_dev == 0).all()
+
+
 def test_huge_counts_and_variances_need_no_start():
     d = grouped(3, 30, 5, 4.0, 0.5).assign(k=lambda d: d.k * 1000)
     fit = d.glm.poisson("k ~ x + (1 | g)")
@@ -163,7 +181,7 @@ def test_separated_rows_leave_the_fit_of_the_others(part):
 
 
 def test_complete_separation_leaves_no_variance():
-    with pytest.warns(pdlogit.SeparationWarning):
+    with pytest.warns(pdlogit.SeparationWarning, match="remove the terms.$"):
         fit = ROWS.assign(y=1 * (ROWS.x > 0)).glm.logit("y ~ x + (1 | a)")
     assert fit.coef["x"] == np.inf and fit.variance_components().std_dev.isna().all()
     assert np.isnan(stat(fit, "icc")) and "Random effects" in repr(fit)
