@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import compress
-
 import numpy as np
 
 from pdlogit.arrays import Array, Table, stacked
@@ -115,7 +113,7 @@ def findings(estimate: MixedEstimate) -> list[Warning]:
     ]
     is_arbitrary = estimate.effects.is_arbitrary.any(axis=0)
     if estimate.is_settled and is_arbitrary.any():
-        lost = {column.group for column in compress(structure.columns, is_arbitrary)}
+        lost = {structure.columns[column].group for column in np.flatnonzero(is_arbitrary)}
         found.append(
             AliasWarning(
                 f"Other variances for {listed([g for g in groups if g in lost])} fit the rows "
