@@ -193,7 +193,7 @@ class Inverted(Factorised):
         return Entries(blocks, across, self.core)
 
     def sandwich(self, matrix: Entries) -> Entries:
-        """H^-1 A H^-1, which is how the inverse falls when H grows by A. A's core is overwritten."""
+        """H^-1 A H^-1: how the inverse falls when H grows by A. A's core is overwritten."""
         blocks = _product(_product(self.local_inverse, matrix.blocks), self.local_inverse)
         if not self.pattern.core_size:
             return Entries(blocks, _NONE, _NONE)
