@@ -64,6 +64,7 @@ class Binomial(Mixable):
         return loss, score, weight
 
     def _any(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
+        """The loss is -y log p - (1 - y) log q, and the score y up - (1 - y) down."""
         assert self.link.tails is not None
         log_p, log_q, up, down = self.link.tails(eta)
         others = 1 - y
@@ -71,17 +72,17 @@ class Binomial(Mixable):
         gain, cost = y * up, others * down
         if not curvature:
             return loss, gain - cost, None
-        second = self.link.derivative_ratio(eta, eta)  # Only the logit's needs the mean.
+        second = self.link.derivative_ratio(eta, eta)  # With tails, it does not read the mean.
         return loss, gain - cost, np.maximum(gain * (up - second) + cost * (down + second), 0)
 
     def information(self, y: Array, eta: Array) -> Array:
         assert self.link.tails is not None
-        _, _, up, down = self.link.tails(eta)
-        return np.asarray(up * down)
+        tails = self.link.tails(eta)
+        return np.asarray(tails.up * tails.down)
 
     def row_loss(self, y: Array, eta: Array) -> Array:
         """Quadrature asks this at every node, so the logit's is in as few passes as can be."""
-        if not self.is_canonical or self.proportions or not eta.max() < 700:
+        if not self.is_canonical or self.proportions or not eta.max() < 700:  # exp overflows.
             return super().row_loss(y, eta)
         loss = np.exp(eta)
         np.log1p(loss, loss)
