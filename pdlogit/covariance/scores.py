@@ -168,7 +168,7 @@ class GlmScores(Scores):
             return [predictor.gram(block, weight * power) for power in support.powers(block)]
 
         moments = map(predictor.assemble, Problem(likelihood, marked).total(sums))
-        return support.of_arrows(support.Moments(*moments), likelihood.pinned, self.inverse)
+        return support.of_arrows(support.MarkedGrams(*moments), likelihood.pinned, self.inverse)
 
 
 class AdjustedScores(GlmScores):

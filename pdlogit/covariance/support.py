@@ -25,7 +25,7 @@ _NO_VARIANCE = 1e-11  # Of marks between 0 and 1. Rounding leaves 1e-15, and two
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, which scatters any keys.
 
 
-class Moments(NamedTuple):
+class MarkedGrams(NamedTuple):
     """X'W X, with the marks to the power of 0, 1 and 2 in W."""
 
     zeroth: Arrow
@@ -64,7 +64,7 @@ def within_one_unit(zeroth: Array, first: Array, second: Array) -> Array:
     return np.asarray(vectors[:, variances < _NO_VARIANCE])
 
 
-def of_arrows(moments: Moments, pinned: Array, inverse: Covariance) -> Covariance | None:
+def of_arrows(moments: MarkedGrams, pinned: Array, inverse: Covariance) -> Covariance | None:
     """The inverse information within the span of all such directions."""
     zeroth, spaces, local = moments.zeroth, [inverse.factor], None
     if zeroth.blocks is not None:

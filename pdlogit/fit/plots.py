@@ -21,7 +21,7 @@ from pdlogit.report import estimates
 from pdlogit.report.plots import canvas, forest, scores
 from pdlogit.report.plots.caterpillar import caterpillar
 from pdlogit.report.plots.classification import classification
-from pdlogit.report.plots.effect import Effect, effect
+from pdlogit.report.plots.effect import EffectPlot, effect
 from pdlogit.report.plots.path import path
 from pdlogit.runtime.threads import numerical
 from pdlogit.validation import flag, fraction, whole
@@ -70,7 +70,7 @@ class Plots(Fitted):
         if not isinstance(at, Mapping | None):
             raise GlmError("at must be a dict of values by column, such as at={'age': 40}.")
         flag("observed", observed)
-        asked = Effect(x, name_list(by), at or {}, observed, conf_level)
+        asked = EffectPlot(x, name_list(by), at or {}, observed, conf_level)
         return effect(self._results, asked, data, unseen, label, ax)
 
     @numerical

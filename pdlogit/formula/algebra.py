@@ -18,7 +18,7 @@ Terms = dict[frozenset[Expression], None]  # An ordered set. The empty term is t
 INTERCEPT: frozenset[Expression] = frozenset()
 
 
-class Expansion:
+class TermAlgebra:
     """R's algebra of terms. `dot` is None where a dot has no meaning."""
 
     def __init__(self, text: str, dot: list[Any] | None) -> None:

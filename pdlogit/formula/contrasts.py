@@ -21,7 +21,7 @@ class Treatment:
 
 
 @dataclass(frozen=True)
-class Coding:
+class ContrastCoding:
     contrasts: Any  # One of formulaic's.
 
     def labels(self, levels: list[Any]) -> tuple[str, ...]:
@@ -55,13 +55,13 @@ def orthonormal_polynomials(x: Array) -> Array:
     return basis
 
 
-def _coding(name: str, *arguments: Any, **options: Any) -> Coding:
+def _coding(name: str, *arguments: Any, **options: Any) -> ContrastCoding:
     from formulaic.transforms.contrasts import ContrastsRegistry
 
-    return Coding(getattr(ContrastsRegistry, name)(*arguments, **options))
+    return ContrastCoding(getattr(ContrastsRegistry, name)(*arguments, **options))
 
 
-CONTRASTS: dict[str, Callable[..., Treatment | Coding]] = {
+CONTRASTS: dict[str, Callable[..., Treatment | ContrastCoding]] = {
     "contr.treatment": lambda base=None: Treatment(base),
     **{
         f"contr.{name}": partial(_coding, name)

@@ -11,7 +11,7 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
-from pdlogit.formula.contrasts import CONTRASTS, Coding, Treatment
+from pdlogit.formula.contrasts import CONTRASTS, ContrastCoding, Treatment
 from pdlogit.formula.operators import numbers, stored_numbers, whole
 from pdlogit.frame.factor import Factor, dictionary_order, is_missing
 from pdlogit.frame.reading import as_factor
@@ -29,7 +29,7 @@ def _factor(x: Any, contrasts: Any = None, *, ref: Any = None, levels: Any = Non
         if len(set(levels)) < len(levels):
             raise GlmError(f"the levels {listed(levels)} repeat. List each once")
         factor = replace(factor.recoded(levels), origin="declared", is_ordered=True)
-    if not isinstance(contrasts, Coding | Treatment | None):
+    if not isinstance(contrasts, ContrastCoding | Treatment | None):
         raise GlmError(
             f"{shown(contrasts)} is no contrast. Use ref=, or one of {listed(CONTRASTS)}"
         )

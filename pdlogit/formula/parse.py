@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from pdlogit.errors import GlmError
-from pdlogit.formula.algebra import Expansion
+from pdlogit.formula.algebra import TermAlgebra
 from pdlogit.formula.expression import Expression
 from pdlogit.formula.groups import RandomTerm, grouping
 from pdlogit.formula.syntax import Bar, FormulaReader, Leaf, Sum, Syntax
@@ -81,7 +81,7 @@ def _offsets(node: Syntax) -> Iterator[Expression]:
 def _expand(
     text: str, response: Expression, summands: list[tuple[str, Syntax]], dot: list[Any] | None
 ) -> Formula:
-    expansion = Expansion(text, dot)
+    expansion = TermAlgebra(text, dot)
     terms = expansion.sum(summands)
     offsets, predictors = [], []
     for term in sorted(terms, key=len):

@@ -37,7 +37,7 @@ def testing_estimator(result: Result, purpose: str) -> Estimator:
     return estimator
 
 
-class _Row(NamedTuple):
+class _TermTest(NamedTuple):
     term: str
     df: int
     residual_deviance: float
@@ -45,8 +45,8 @@ class _Row(NamedTuple):
     p_value: float
 
 
-def _table(rows: list[_Row]) -> Table:
-    return {name: [getattr(row, name) for row in rows] for name in _Row._fields}
+def _table(rows: list[_TermTest]) -> Table:
+    return {name: [getattr(row, name) for row in rows] for name in _TermTest._fields}
 
 
 def anova(result: Result) -> Table:
@@ -72,7 +72,7 @@ def anova(result: Result) -> Table:
             larger = result if terms == model.terms else estimator.refit(result, terms, "anova")
             test = compared(larger, larger.labels.terms == place, before, dispersion, spare)
         name = terms[-1].name(model.variables)
-        rows.append(_Row(name, test.df, now.deviance, test.statistic, test.p_value))
+        rows.append(_TermTest(name, test.df, now.deviance, test.statistic, test.p_value))
         before = now
     return _table(rows)
 
@@ -91,5 +91,5 @@ def drop1(result: Result) -> Table:
             smaller = estimator.restricted(result, others, "drop1")
             test = compared(result, result.labels.terms == place, smaller, dispersion, spare)
             name = term.name(model.variables)
-            rows.append(_Row(name, test.df, smaller.deviance, test.statistic, test.p_value))
+            rows.append(_TermTest(name, test.df, smaller.deviance, test.statistic, test.p_value))
     return _table(rows)

@@ -20,7 +20,7 @@ from pdlogit.formula.terms import Term, spelt
 from pdlogit.inference.estimand import Estimand
 from pdlogit.inference.margins.averages import check_size, keyed
 from pdlogit.inference.margins.inputs import Inputs, Settings
-from pdlogit.inference.margins.parts import Part
+from pdlogit.inference.margins.parts import UsableRows
 from pdlogit.inference.margins.population import Population
 from pdlogit.inference.margins.scenarios import Scenario, crossed, tabulated
 from pdlogit.inference.margins.sums import design_of, group_products
@@ -130,7 +130,7 @@ def _mean_rows(population: Population, term: Term, scenarios: list[Scenario]) ->
     def sums(block: Block, *_: object) -> Array:
         return block.transpose_matvec(block.weighted(np.ones((1, block.size))))
 
-    def under(scenario: Scenario, part: Part) -> Array:
+    def under(scenario: Scenario, part: UsableRows) -> Array:
         return scenario.applied(model, part).total(design, sums, 1)
 
     return np.vstack(population.means([partial(under, scenario) for scenario in scenarios]))

@@ -18,7 +18,7 @@ from pdlogit.arrays import Array
 from pdlogit.frame.reading import as_factor
 from pdlogit.frame.tally import combinations
 from pdlogit.inference.margins.means import RowValues, means
-from pdlogit.inference.margins.parts import Part
+from pdlogit.inference.margins.parts import UsableRows
 from pdlogit.inference.margins.scenarios import Scenario, tabulated
 from pdlogit.inference.margins.sums import Summation
 from pdlogit.matrix.block import Block
@@ -33,7 +33,7 @@ _AGREEMENT = 1e-6
 _BATCH = 16  # Shifts that share a block. More would only make the blocks shorter.
 
 
-def scenario_sums(summation: Summation, scenarios: Sequence[Scenario], part: Part) -> Array:
+def scenario_sums(summation: Summation, scenarios: Sequence[Scenario], part: UsableRows) -> Array:
     """Scenarios by outcomes by groups by entries. More than a few must set the same columns."""
     model, first = summation.model, scenarios[0]
     if len(scenarios) <= _FEW or not _is_fixed_part(summation, first):
@@ -62,12 +62,12 @@ def _is_fixed_part(summation: Summation, scenario: Scenario) -> bool:
     )
 
 
-def _one_by_one(summation: Summation, scenarios: Sequence[Scenario], part: Part) -> Array:
+def _one_by_one(summation: Summation, scenarios: Sequence[Scenario], part: UsableRows) -> Array:
     none, model = np.zeros((1, summation.width)), summation.model
     return np.concatenate([_shifted(summation, s.applied(model, part), none) for s in scenarios])
 
 
-def _shifted(summation: Summation, part: Part, shifts: Array) -> Array:
+def _shifted(summation: Summation, part: UsableRows, shifts: Array) -> Array:
     """The sums with each row of `shifts` added to the linear predictors."""
 
     def sums(block: Block, groups: Array, _: list[Array]) -> Array:
@@ -83,7 +83,7 @@ def _shifted(summation: Summation, part: Part, shifts: Array) -> Array:
     return part.total(summation.estimate.predictor.design, sums, width)
 
 
-def _by_shifts(summation: Summation, scenarios: Sequence[Scenario], part: Part) -> Array:
+def _by_shifts(summation: Summation, scenarios: Sequence[Scenario], part: UsableRows) -> Array:
     """One row, put through every scenario, shows how each shifts eta and its gradient."""
     eta, gradient = _first_row(summation, scenarios, part)
     is_finite = np.isfinite(eta).all(axis=1)
@@ -108,7 +108,7 @@ def _by_shifts(summation: Summation, scenarios: Sequence[Scenario], part: Part) 
 
 
 def _first_row(
-    summation: Summation, scenarios: Sequence[Scenario], part: Part
+    summation: Summation, scenarios: Sequence[Scenario], part: UsableRows
 ) -> tuple[Array, Array]:
     """By scenario: its linear predictors, and their gradients in the parameters."""
     model, count, width = summation.model, len(scenarios), summation.width
@@ -123,14 +123,14 @@ def _first_row(
     return summation.eta(block).T, sums[0, ..., summation.jacobian].swapaxes(0, 1)
 
 
-def _is_finite(summation: Summation, part: Part) -> bool:
+def _is_finite(summation: Summation, part: UsableRows) -> bool:
     def count(block: Block, *_: object) -> Array:
         return np.asarray((~np.isfinite(summation.eta(block))).sum())
 
     return not part.total(summation.estimate.predictor.design, count, summation.width)
 
 
-def _at_finite_shifts(summation: Summation, part: Part, shifts: Array) -> Array:
+def _at_finite_shifts(summation: Summation, part: UsableRows, shifts: Array) -> Array:
     if summation.estimate.predictor.outputs == 1 and len(shifts) > _MANY:
         # With one X b, all of a row's predictors shift alike.
         def evaluate(points: Array) -> Array:

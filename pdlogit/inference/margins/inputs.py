@@ -20,7 +20,7 @@ from pdlogit.frame.tally import Tally
 from pdlogit.frame.times import MOMENTS, SPANS, days_of_object
 from pdlogit.inference.margins.derivatives import Derivative, rough_calls
 from pdlogit.inference.margins.parts import (
-    Part,
+    UsableRows,
     fitted_parts,
     given_parts,
     without_random_groups,
@@ -101,7 +101,7 @@ class Inputs:
         return None if tally is None else tuple(tally.factors[0].used())
 
     @cached_property
-    def _parts(self) -> Parts[Part]:
+    def _parts(self) -> Parts[UsableRows]:
         """The fitted rows if there are any, as what an input is must not depend on `given`."""
         if self.result.frame is None and self.given is not None:
             return given_parts(self.model, self.given, "missing")
@@ -118,11 +118,11 @@ class Inputs:
         expressions = [*(v.expression for v in variables if v.levels is None), *recipe.offsets]
         trees = [e.tree for e in expressions if rough_calls(recipe.scope, e.tree, name)]
 
-        def jumps(part: Part) -> bool:
+        def jumps(part: UsableRows) -> bool:
             derivative = Derivative(recipe.scope, filled(model, part.columns), name)
             return bool(part.rows.size) and any(map(derivative.jumps, trees))
 
-        def least_change(part: Part) -> float:
+        def least_change(part: UsableRows) -> float:
             derivative = Derivative(recipe.scope, filled(model, part.columns), name)
             moving = (by for by in _CHANGES if any(derivative.is_moved(tree, by) for tree in trees))
             return next(moving, np.inf) if part.rows.size else np.inf
@@ -217,7 +217,7 @@ def _uses(model: Model) -> dict[Any, list[int]]:
     return uses
 
 
-def _tally(name: Any, as_labels: bool, part: Part) -> Tally | None:
+def _tally(name: Any, as_labels: bool, part: UsableRows) -> Tally | None:
     if not part.rows.size or not (as_labels or isinstance(part.columns[name], Factor)):
         return None
     return Tally.of([part.columns.labels(name)], [None], part.rows.size)
@@ -241,7 +241,7 @@ def two_valued(result: Result) -> list[list[Any]]:
     return [[name, *sorted(values)] for name, values in zip(names, found) if len(values) == 2]
 
 
-def _few_values(part: Part, name: Any) -> set[float]:
+def _few_values(part: UsableRows, name: Any) -> set[float]:
     """All the values of a number, or three of them if it has more."""
     if isinstance(x := part.columns[name], Factor):
         return set()

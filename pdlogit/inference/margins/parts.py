@@ -25,7 +25,7 @@ from pdlogit.runtime.parts import Parts
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class UsableRows:
     """Usable rows, both as the frame's columns and as the model's variables."""
 
     columns: Columns
@@ -34,13 +34,13 @@ class Part:
     left_out: int = 0  # Rows of the frame that could not be used.
 
     @classmethod
-    def of(cls, columns: Columns, rows: Rows, left_out: int = 0) -> Part:
+    def of(cls, columns: Columns, rows: Rows, left_out: int = 0) -> UsableRows:
         used = columns if rows.index is None else Subset(columns, rows.index)
         return cls(used, rows.part(0, rows.size), np.zeros(rows.size, np.int8), left_out)
 
-    def take(self, positions: Array) -> Part:
+    def take(self, positions: Array) -> UsableRows:
         columns = Subset(self.columns, positions)
-        return Part(columns, self.rows.take(positions), self.groups[positions], self.left_out)
+        return UsableRows(columns, self.rows.take(positions), self.groups[positions], self.left_out)
 
     def total(
         self,
@@ -60,17 +60,19 @@ class Part:
         return reduce(np.add, each_block(rows, design, apply, width))
 
 
-def fitted_parts(result: Result, purpose: str, also: Sequence[Any] = ()) -> Parts[Part]:
+def fitted_parts(result: Result, purpose: str, also: Sequence[Any] = ()) -> Parts[UsableRows]:
     """The rows that were fitted, with some columns besides those of the model."""
     frames = result.model_frame(purpose).source.parts([*result.model.recipe.columns("fit"), *also])
     return frames.map(partial(_fitted, result if frames.in_memory else result.without_rows()))
 
 
-def _fitted(result: Result, columns: Columns) -> Part:
-    return Part.of(columns, rows_of(result, columns, "fit", FITTED))
+def _fitted(result: Result, columns: Columns) -> UsableRows:
+    return UsableRows.of(columns, rows_of(result, columns, "fit", FITTED))
 
 
-def given_parts(model: Model, source: Source, unseen: str, also: Sequence[Any] = ()) -> Parts[Part]:
+def given_parts(
+    model: Model, source: Source, unseen: str, also: Sequence[Any] = ()
+) -> Parts[UsableRows]:
     """New rows. They need no response, but carry their weights and trials if they have them."""
     recipe, weights = model.recipe, model.options.weights
     optional = [] if weights is None else [weights]
@@ -79,7 +81,7 @@ def given_parts(model: Model, source: Source, unseen: str, also: Sequence[Any] =
     return source.parts(names).map(partial(_given, model, unseen))
 
 
-def _given(model: Model, unseen: str, columns: Columns) -> Part:
+def _given(model: Model, unseen: str, columns: Columns) -> UsableRows:
     rows, recipe, options = model.rows(columns, "predict", unseen), model.recipe, model.options
     if options.weights is not None and options.weights in columns:
         weights = read_weights(columns, options.weights)
@@ -94,7 +96,7 @@ def _given(model: Model, unseen: str, columns: Columns) -> Part:
     if (weight := rows.total_weight()) is not None and not (weight > 0).all():
         left_out += int(np.isnan(weight).sum())
         rows = rows.only(np.flatnonzero(weight > 0))
-    return Part.of(columns, rows, left_out)
+    return UsableRows.of(columns, rows, left_out)
 
 
 def without_random_groups(model: Model) -> Model:

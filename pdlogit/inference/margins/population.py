@@ -17,7 +17,7 @@ from pdlogit.frame.factor import Factor
 from pdlogit.frame.source import Source
 from pdlogit.frame.tally import Tally, combinations
 from pdlogit.inference.margins.inputs import Inputs, Settings
-from pdlogit.inference.margins.parts import Part, fitted_parts, given_parts
+from pdlogit.inference.margins.parts import UsableRows, fitted_parts, given_parts
 from pdlogit.messages import counted, listed, shown
 from pdlogit.results.result import Result
 from pdlogit.runtime import ranks
@@ -28,7 +28,7 @@ from pdlogit.validation import choice
 @dataclass(frozen=True, eq=False)
 class Population:
     inputs: Inputs
-    parts: Parts[Part]
+    parts: Parts[UsableRows]
     keys: Table  # For each column of `by`, its value in each group.
     weights: Array  # The total of each group.
 
@@ -59,7 +59,7 @@ class Population:
         return cls(inputs, parts.map(partial(_grouped, keys)) if by else parts, keys, tally.sums[0])
 
     def quantiles(self, name: Any, shares: Sequence[float]) -> Array:
-        def values(part: Part) -> tuple[Array, Array | None]:
+        def values(part: UsableRows) -> tuple[Array, Array | None]:
             known = part.take(np.flatnonzero(~np.isnan(_numbers(part, name))))
             return _numbers(known, name), known.rows.count
 
@@ -90,7 +90,9 @@ class Population:
         if not inputs.columns:  # All rows are alike.
             return self, {}
         columns = records.of_dict({name: self.typical(name) for name in inputs.columns})
-        part = Part(columns, inputs.model.rows(columns, "predict", "refuse"), np.arange(count))
+        part = UsableRows(
+            columns, inputs.model.rows(columns, "predict", "refuse"), np.arange(count)
+        )
         return replace(self, parts=Whole(part), weights=np.ones(count)), {}
 
     def listed(self, at: Any) -> list[Any]:
@@ -100,7 +102,7 @@ class Population:
         )
         return [self.inputs.resolved(name, "at") for name in names]
 
-    def means(self, sums: Sequence[Callable[[Part], Array]]) -> list[Array]:
+    def means(self, sums: Sequence[Callable[[UsableRows], Array]]) -> list[Array]:
         """Sums within the groups, along their last axis but one, as means. It takes one pass."""
         totals = self.parts.reduce(lambda part: [f(part) for f in sums] if part.rows.size else None)
         assert totals is not None
@@ -118,19 +120,19 @@ def _values(factor: Factor) -> list[Any]:
     return [factor.levels[code] for code in factor.codes.tolist()]
 
 
-def _numbers(part: Part, name: Any) -> Array:
+def _numbers(part: UsableRows, name: Any) -> Array:
     values = part.columns[name]  # A part without values may hold them as labels.
     return values.as_numbers() if isinstance(values, Factor) else np.asarray(values, np.float64)
 
 
-def _census(by: Sequence[Any], part: Part) -> tuple[Tally, int]:
+def _census(by: Sequence[Any], part: UsableRows) -> tuple[Tally, int]:
     """The weight of each group, and how many rows belong to none."""
     size = part.rows.size
     tally = Tally.of([part.columns.labels(n) for n in by], [part.rows.total_weight(), None], size)
     return tally, part.left_out + size - int(tally.sums[1].sum())
 
 
-def _grouped(keys: Table, part: Part) -> Part:
+def _grouped(keys: Table, part: UsableRows) -> UsableRows:
     known = {key: group for group, key in enumerate(zip(*keys.values()))}
     codes, found = combinations([part.columns.labels(name) for name in keys], part.rows.size)
     groups = np.array([*(known[key] for key in zip(*map(_values, found))), -1])[codes]
@@ -138,7 +140,7 @@ def _grouped(keys: Table, part: Part) -> Part:
     return part if groups.min(initial=0) >= 0 else part.take(np.flatnonzero(groups >= 0))
 
 
-def _moments(name: Any, count: int, part: Part) -> Array:
+def _moments(name: Any, count: int, part: UsableRows) -> Array:
     x, weight = _numbers(part, name), part.rows.total_weight()
     weight = ~np.isnan(x) * (1.0 if weight is None else weight)
     return np.array(
@@ -146,6 +148,6 @@ def _moments(name: Any, count: int, part: Part) -> Array:
     )
 
 
-def _by_level(name: Any, count: int, part: Part) -> Tally:
+def _by_level(name: Any, count: int, part: UsableRows) -> Tally:
     factors = [Factor(part.groups, tuple(range(count))), part.columns.labels(name)]
     return Tally.of(factors, [part.rows.total_weight()], part.rows.size)

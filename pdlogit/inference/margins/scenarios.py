@@ -20,7 +20,7 @@ from pdlogit.frame import records
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.factor import Factor, is_clean
 from pdlogit.inference.margins.derivatives import moves
-from pdlogit.inference.margins.parts import Part
+from pdlogit.inference.margins.parts import UsableRows
 from pdlogit.model.model import Model, encode
 
 
@@ -54,7 +54,7 @@ class Scenario:
         names = model.recipe.scope.columns(model.variables[place].expression)
         return place in self.codes or all(name in self.values for name in names)
 
-    def applied(self, model: Model, part: Part) -> Part:
+    def applied(self, model: Model, part: UsableRows) -> UsableRows:
         if not (self.values or self.changes or self.codes):
             return part
         columns, recipe = part.columns.fixed(self.values), model.recipe

@@ -18,7 +18,7 @@ from pdlogit.arrays import Array
 from pdlogit.formula.terms import Term
 from pdlogit.inference.margins import means
 from pdlogit.inference.margins.derivatives import Derivative
-from pdlogit.inference.margins.parts import Part
+from pdlogit.inference.margins.parts import UsableRows
 from pdlogit.inference.margins.scenarios import Scenario, filled
 from pdlogit.inference.margins.sums import Summation, design_of, group_products
 from pdlogit.matrix.block import Block
@@ -93,7 +93,7 @@ class Slopes:
     def _outputs(self) -> int:
         return self.summation.estimate.predictor.outputs
 
-    def sums(self, scenario: Scenario, part: Part) -> Array:
+    def sums(self, scenario: Scenario, part: UsableRows) -> Array:
         """Columns by outcomes by groups by entries."""
         summation, estimate, model = self.summation, self.summation.estimate, self.summation.model
         part = scenario.applied(model, part)

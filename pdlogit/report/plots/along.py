@@ -35,7 +35,7 @@ Reader = Callable[[Located], Array]
 Choice = Callable[[Located], Array]
 
 
-class Placed(NamedTuple):
+class ScoresAlong(NamedTuple):
     x: Array
     scores: Scores
 
@@ -87,7 +87,7 @@ class Along:
         """The rows that have a response and a prediction."""
         return Scoring(self.result, self.given, self.unseen, "This plot").located(self.by)
 
-    def placed(self, located: Parts[Located], choices: Sequence[Choice] = ()) -> Parts[Placed]:
+    def placed(self, located: Parts[Located], choices: Sequence[Choice] = ()) -> Parts[ScoresAlong]:
         """Those of the rows that all the choices keep."""
         return located.map(partial(_placed, self.reader(self.name), bool(self.levels), choices))
 
@@ -141,24 +141,24 @@ def _model_codes(model: Model, variable: Variable, part: Located) -> Array:
     return part.at_scores(encode(variable, values)).astype(np.intp)
 
 
-def _placed(read: Reader, are_codes: bool, choices: Sequence[Choice], part: Located) -> Placed:
+def _placed(read: Reader, are_codes: bool, choices: Sequence[Choice], part: Located) -> ScoresAlong:
     x = read(part)
     kept = x >= 0 if are_codes else np.isfinite(x)
     for choice in choices:
         kept &= choice(part)
-    return Placed(x[kept], part.scores.where(kept))
+    return ScoresAlong(x[kept], part.scores.where(kept))
 
 
-def count(parts: Parts[Placed]) -> int:
+def count(parts: Parts[ScoresAlong]) -> int:
     return parts.reduce(lambda part: len(part.x))
 
 
 def sample(
-    parts: Parts[Placed], share: float, quantities: Callable[[Scores], Sequence[Array]]
+    parts: Parts[ScoresAlong], share: float, quantities: Callable[[Scores], Sequence[Array]]
 ) -> Array:
     """The positions and the `quantities` of the scores, for a random share of the rows."""
 
-    def pick(part: Placed) -> Array:
+    def pick(part: ScoresAlong) -> Array:
         kept = np.random.default_rng(0).random(len(part.x)) < share
         return np.vstack([part.x[kept], *quantities(part.scores.where(kept))])
 

@@ -21,7 +21,7 @@ from pdlogit.report.estimates import Key, group_key
 from pdlogit.report.plots import canvas
 from pdlogit.report.plots.along import Along
 from pdlogit.report.plots.canvas import GUIDE, OBSERVED, plain
-from pdlogit.report.plots.observed import Points, adjusted_for, observed
+from pdlogit.report.plots.observed import Observed, adjusted_for, observed
 from pdlogit.results.collection import Collection
 
 if TYPE_CHECKING:
@@ -31,15 +31,15 @@ _DATA = "_observed"  # A label that the legend skips.
 _MAX_NAMED = 4  # Columns in the caption.
 
 
-class _Curve(NamedTuple):
+class _EffectCurve(NamedTuple):
     key: Key
     along: Along
     values: Array  # The margins and the ends of their intervals, by the steps of the grid.
-    points: Points | None
+    points: Observed | None
 
 
 @dataclass(frozen=True)
-class Effect:
+class EffectPlot:
     """What `plot.effect` is asked for."""
 
     x: Any
@@ -48,7 +48,7 @@ class Effect:
     shows_data: bool
     conf_level: float
 
-    def curves(self, results: Collection, data: Any, unseen: str) -> list[_Curve]:
+    def curves(self, results: Collection, data: Any, unseen: str) -> list[_EffectCurve]:
         canvas.legible(len(results.fitted), "margins")
         groups = results.on_rows(partial(Along, self.x, unseen, self.by), data, unseen)
         found = [
@@ -59,7 +59,7 @@ class Effect:
         canvas.legible(len(found), "margins")
         return found
 
-    def _of_one_fit(self, along: Along) -> Iterator[_Curve]:
+    def _of_one_fit(self, along: Along) -> Iterator[_EffectCurve]:
         result, size, inputs = along.result, len(along.grid), along.population.inputs
         at = {
             inputs.resolved(name, "at"): list(value)
@@ -79,7 +79,7 @@ class Effect:
         keys = [{n: table[n][start] for n in names} for start in range(0, values.shape[1], size)]
         curves = values.reshape(3, len(keys), size)
         points = observed(along, keys, at, curves[0]) if self.shows_data else repeat(None)
-        return map(_Curve, keys, repeat(along), curves.swapaxes(0, 1), points)
+        return map(_EffectCurve, keys, repeat(along), curves.swapaxes(0, 1), points)
 
     def _check_count(self, along: Along, at: dict[Any, list[Any]]) -> None:
         """Before the work is done."""
@@ -97,7 +97,12 @@ class Effect:
 
 
 def effect(
-    results: Collection, asked: Effect, data: Any, unseen: str, label: str | None, ax: Axes | None
+    results: Collection,
+    asked: EffectPlot,
+    data: Any,
+    unseen: str,
+    label: str | None,
+    ax: Axes | None,
 ) -> Axes:
     curves, response = asked.curves(results, data, unseen), results.first.model.response
     ax = canvas.axes(ax)
@@ -120,7 +125,7 @@ def effect(
     return ax
 
 
-def _caption(curves: list[_Curve], asked: Effect) -> str:
+def _caption(curves: list[_EffectCurve], asked: EffectPlot) -> str:
     if any(np.isnan(curve.values[0]).any() for curve in curves):
         return "Nothing is drawn where the fit cannot estimate the mean, as with aliasing."
     if not (others := adjusted_for(curves[0].along, asked.at)):
@@ -132,8 +137,8 @@ def _caption(curves: list[_Curve], asked: Effect) -> str:
     return f"{'Fit and points adjusted' if asked.shows_data else 'Adjusted'} for {listing}."
 
 
-def _draw_points(ax: Axes, points: Points, colour: Any, is_dodged: bool) -> None:
-    """Points that another fit has drawn are not drawn again."""
+def _draw_points(ax: Axes, points: Observed, colour: Any, is_dodged: bool) -> None:
+    """Observed that another fit has drawn are not drawn again."""
     drawn = [np.asarray(c.get_offsets()) for c in ax.collections if c.get_label() == _DATA]
     xy, slack = np.column_stack([points.x, points.y]), np.array([is_dodged / 2, 0]) + 1e-9
     if any(len(other) == len(xy) and np.allclose(other - xy, 0, atol=slack) for other in drawn):

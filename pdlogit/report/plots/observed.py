@@ -21,7 +21,7 @@ from pdlogit.inference.margins.sums import Summation
 from pdlogit.matrix.block import Block
 from pdlogit.prediction.rows import by_row
 from pdlogit.report.estimates import Key
-from pdlogit.report.plots.along import Along, Choice, Placed, Reader, count, sample, weights
+from pdlogit.report.plots.along import Along, Choice, Reader, ScoresAlong, count, sample, weights
 from pdlogit.results.averaging import averaging_of
 from pdlogit.results.result import Result
 from pdlogit.runtime.parts import Parts
@@ -31,7 +31,7 @@ _FEWEST_BINS, _MOST_BINS = 5, 40  # Between them, more rows make both more bins 
 _LIGHTEST = 0.3  # A bin's least weight, as a share of an average bin's.
 
 
-class Points(NamedTuple):
+class Observed(NamedTuple):
     x: Array
     weight: Array
     y: Array
@@ -58,7 +58,7 @@ def _averaged(result: Result, summation: Summation, part: Located) -> Located:
 
 def observed(
     along: Along, keys: list[Key], at: Mapping[Any, list[Any]], curves: Array
-) -> list[Points]:
+) -> list[Observed]:
     """For each curve, of the rows that belong to its key. If any are binned, all are."""
     rows = _judged_rows(along)
     parts = [along.placed(rows, _choices(along, key, at)) for key in keys]
@@ -72,20 +72,20 @@ def _points(
     at: Mapping[Any, list[Any]],
     are_few: bool,
     key: Key,
-    parts: Parts[Placed],
+    parts: Parts[ScoresAlong],
     size: int,
     curve: Array,
-) -> Points:
+) -> Observed:
     response = along.result.model.response
     matched = [name for name in at if _is_level(along, name, key[name])]
     if response.kind == "outcomes":
         code = response.labels.index(key["outcome"])
-        parts = parts.map(lambda part: Placed(part.x, part.scores.against_the_rest(code)))
+        parts = parts.map(lambda part: ScoresAlong(part.x, part.scores.against_the_rest(code)))
     elif are_few and not along.levels and not adjusted_for(along, matched):
-        return Points(*sample(parts, 1, lambda scores: (weights(scores), scores.y)))
+        return Observed(*sample(parts, 1, lambda scores: (weights(scores), scores.y)))
     x, weight, y, fitted = _binned(along, parts, size)
     margin = np.interp(x, along.grid, curve)
-    return Points(x, weight, _moved(margin, y, fitted, along.result.family.mean_range))
+    return Observed(x, weight, _moved(margin, y, fitted, along.result.family.mean_range))
 
 
 def adjusted_for(along: Along, held: Iterable[Any]) -> list[Any]:
@@ -125,7 +125,7 @@ def _is_nearest(read: Reader, place: int, values: Array, part: Located) -> Array
     return np.asarray(abs(read(part) - values[:, None]).argmin(axis=0) == place)
 
 
-def _binned(along: Along, parts: Parts[Placed], size: int) -> Array:
+def _binned(along: Along, parts: Parts[ScoresAlong], size: int) -> Array:
     """Position, weight, observed and fitted mean: by level, or in bins of one width."""
     grid, levels = along.grid, along.levels
     bins = len(levels) if levels else int(np.clip(size**0.5 / 2, _FEWEST_BINS, _MOST_BINS))
