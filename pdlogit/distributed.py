@@ -25,8 +25,8 @@ from pdlogit.runtime.threads import as_worker, numerical
 T = TypeVar("T")
 R = TypeVar("R")
 
-_FAN_IN = 8
-_BUCKETS = 64
+_FAN_IN = 8  # Sums that one task adds up, and so holds in memory at once.
+_BUCKETS = 64  # Of a shuffle. Its tasks grow as the partitions times this.
 
 
 @numerical

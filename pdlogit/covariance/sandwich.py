@@ -24,7 +24,7 @@ from pdlogit.results.uncertainty import Uncertainty
 
 MAX_TWO_WAY = 6_000  # Coefficients. Setting negative eigenvalues to zero needs the whole matrix.
 _FEW_CLUSTERS = 10  # Below this, 95% intervals cover far less, even with t.
-_FEW_SPARE_ROWS = 10
+_FEW_SPARE_ROWS = 10  # Rows beyond the rank. Fewer leave as little to go on as few clusters.
 
 
 def sandwich(inverse: Covariance, meat: Meat) -> Covariance:

@@ -24,11 +24,13 @@ from pdlogit.matrix.data import Data, each_block
 from pdlogit.matrix.rows import Rows
 from pdlogit.optimize.problem import Problem
 from pdlogit.results.estimate import FITS_ITSELF, Estimate
+from pdlogit.results.uncertainty import diagonal_scale
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.parts import add
 
 #: Whitened meat is near the dispersion in every direction. Only below this share can one be empty.
 _SINGULAR = 1e-9
+_ROUNDING = 1e-10  # An eigenvalue of a correlation matrix this little below zero is zero.
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,8 @@ class Scores(ABC):
 
     def positive_part(self, matrix: Array) -> Array:
         """Negative eigenvalues become zero. They depend on basis, and R's is the reported one."""
-        scale = np.sqrt(abs(matrix.diagonal())) + 1e-150
-        if np.linalg.eigvalsh(matrix / scale / scale[:, None]).min(initial=0) >= -1e-10:
+        scale = diagonal_scale(matrix)
+        if np.linalg.eigvalsh(matrix / scale / scale[:, None]).min(initial=0) >= -_ROUNDING:
             return matrix
         finite = np.isfinite(self.estimate.reported)
         reported = self.estimate.reported_covariance(

@@ -22,6 +22,7 @@ from pdlogit.matrix.data import Data
 from pdlogit.matrix.rows import Rows
 
 _NO_VARIANCE = 1e-11  # Of marks between 0 and 1. Rounding leaves 1e-15, and two units far more.
+_EMPTY = 1e-8  # The squared length of a whitened direction, which is 1 unless it repeats others.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, which scatters any keys.
 
 
@@ -57,7 +58,7 @@ def powers(block: Block) -> list[Any]:
 def within_one_unit(zeroth: Array, first: Array, second: Array) -> Array:
     """Such directions as columns, each of unit length under the zeroth moment."""
     sizes, axes = np.linalg.eigh(zeroth)
-    axes = axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])
+    axes = axes[:, sizes > _EMPTY] / np.sqrt(sizes[sizes > _EMPTY])
     means, vectors = np.linalg.eigh(axes.T @ first @ axes)
     vectors = axes @ vectors
     variances = (vectors * (second @ vectors)).sum(axis=0) - means**2
@@ -82,5 +83,5 @@ def of_arrows(moments: MarkedGrams, pinned: Array, inverse: Covariance) -> Covar
     if not found.size and local is None:
         return None
     sizes, axes = np.linalg.eigh(found.T @ zeroth.matvec(found))
-    distinct = sizes > 1e-8  # Both spaces may have found the same direction.
+    distinct = sizes > _EMPTY  # Both spaces may have found the same direction.
     return Covariance(found @ (axes[:, distinct] / np.sqrt(sizes[distinct])), None, local)

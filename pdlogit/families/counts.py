@@ -13,6 +13,8 @@ from pdlogit.families.exponential import TINY
 from pdlogit.families.family import Family, TestOfFit
 from pdlogit.families.mixable import Mixable
 
+_ABOVE_MINUS_ONE = -1 + 1e-16  # Keeps log1p finite for a count of zero, which then cancels it.
+
 
 class Poisson(Mixable):
     name, links, canonical_link = "poisson", ("log", "identity", "sqrt"), "log"
@@ -31,7 +33,7 @@ class Poisson(Mixable):
     def loss(self, y: Array, mu: Array) -> Array:
         # In this form rounding in the mean cancels, which matters when counts are large.
         gap = y - mu
-        ratio = np.maximum(gap / (mu + TINY), -1 + 1e-16)
+        ratio = np.maximum(gap / (mu + TINY), _ABOVE_MINUS_ONE)
         loss = np.log1p(ratio, out=ratio)
         loss *= y
         loss -= gap
@@ -89,7 +91,7 @@ class NegativeBinomial(Poisson):
         if self.theta == np.inf:
             return super().loss(y, mu)
         theta, gap = self.theta, y - mu
-        ratio = np.maximum(gap / (mu + TINY) * (theta / (theta + y)), -1 + 1e-16)
+        ratio = np.maximum(gap / (mu + TINY) * (theta / (theta + y)), _ABOVE_MINUS_ONE)
         return np.asarray(y * np.log1p(ratio) + theta * np.log1p(-gap / (theta + y)))
 
     def derivatives(self, y: Array, eta: Array, order: int) -> list[Array]:

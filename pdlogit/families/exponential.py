@@ -13,7 +13,7 @@ from pdlogit.arrays import Array
 from pdlogit.families.family import Family, ResponseKind
 
 TINY = 1e-300  # Keeps a logarithm or a quotient finite at a mean of zero.
-_FAR = 100.0  # No link can tell a predictor of this size from an infinite one.
+_FAR = 100.0  # No link may tell a predictor of this size from an infinite one.
 
 
 @dataclass(frozen=True)

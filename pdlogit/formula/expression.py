@@ -15,7 +15,7 @@ from pdlogit.errors import GlmError
 from pdlogit.formula.tokens import QUOTED, Token, Tokens
 from pdlogit.messages import shown
 
-MAX_DEPTH = 200
+MAX_DEPTH = 200  # Trees are walked by recursion, within Python's limit of 1,000 calls.
 GROUPS = "(groups)"  # The function behind a grouping. No formula can spell it.
 AS_LABELS = ("C", "factor", "as.factor", "relevel")
 

@@ -62,6 +62,7 @@ def _learn_poly(pool: Pool, degree: Any = 1, raw: Any = False) -> dict[str, Any]
         learned["norms"].append(1.0)
         size, moment = pool.total(moments)
         learned["norms"][-1], shift = float(size**0.5), float(moment / size)
+        # What is left of this degree is lost in the rounding of x's spread, or of its mean.
         if not size**0.5 > max(1e-9 * learned["norms"][1], 1e-15 * abs(learned["centre"])):
             raise GlmError("the degree must be below the number of distinct values. Lower it")
     return learned

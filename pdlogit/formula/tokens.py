@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pdlogit.errors import GlmError
 
-MAX_NESTING = 50
+MAX_NESTING = 50  # Each bracket costs the parser several calls of its stack.
 
 QUOTED = re.compile(r"""`[^`]*`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""", re.DOTALL)
 _LETTER = r"(?:[\w.]|[^\x00-\x7f\s])"

@@ -21,7 +21,7 @@ from pdlogit.runtime import thresholds
 from pdlogit.runtime.threads import parallel_map
 from pdlogit.validation import flag
 
-MAX_CELLS = 50_000_000
+MAX_CELLS = 50_000_000  # 400 MB of counts.
 MARGIN = "Sum"
 WITHIN = {"row": 1, "column": 0, "all": None}
 

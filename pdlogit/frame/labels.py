@@ -14,7 +14,7 @@ from pdlogit.errors import GlmError, LabelWarning
 from pdlogit.frame.factor import Factor, dictionary_order
 from pdlogit.messages import listed, shown
 
-NUMBER_SHARE = 0.8
+NUMBER_SHARE = 0.8  # Text with more numbers than this is taken for numbers with some typos.
 
 # A number as people and spreadsheets write it: any sign, currency, grouping and decimal mark.
 _SIGN, _MONEY = r"[-+\u2212\u2013]", r"(?:[A-Z]{0,2}[$\u00a2-\u00a5\u20a0-\u20bf]|USD|EUR|GBP|CHF)"
@@ -31,7 +31,7 @@ _DATE = (
 )
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d[.\d]*)?(?i:\s?[ap]m)?"
 _MEASUREMENT = re.compile(rf"[<>~\u2264\u2265]?=?\s?{_NUMBER.pattern}\D{{0,8}}|{_DATE}|{_CLOCK}")
-_MANY_LEVELS = 15
+_MANY_LEVELS = 15  # Fewer may well be real categories, such as bands of age.
 #: What Stata, SAS and spreadsheets write for a gap.
 _PLACEHOLDERS = {".", "..", "-", "--", "\u2013", "\u2014", "?"}
 

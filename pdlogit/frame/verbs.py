@@ -21,7 +21,7 @@ from pdlogit.messages import listed, shown, suggestion
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.threads import parallel_map
 
-_PREVIEW = 5
+_PREVIEW = 5  # Values shown of each column.
 
 
 def _chosen(source: Source, columns: Any) -> list[Any]:

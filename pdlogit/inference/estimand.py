@@ -16,7 +16,7 @@ from pdlogit.arrays import Array, Table
 from pdlogit.distributions import wald_columns
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.results.estimate import Estimate
-from pdlogit.results.result import Uncertainty
+from pdlogit.results.uncertainty import Uncertainty
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +43,6 @@ class Estimand:
         """NaN for a value that depends on which of some aliased columns was left out."""
         return replace(
             self, value=np.where(estimate.is_arbitrary(self.jacobian), np.nan, self.value)
-        )
-
-    def transformed(self, value: Array, derivative: Array) -> Estimand:
-        """A function of each quantity, given its value and its derivative there."""
-        is_dense = isinstance(self.jacobian, np.ndarray)
-        scale = derivative[:, None]
-        return Estimand(
-            value,
-            self.jacobian * scale if is_dense else sparse.csr_array(self.jacobian.multiply(scale)),
         )
 
     def _through(self, covariance: Covariance) -> Covariance:

@@ -60,7 +60,7 @@ def _on_the_boundary(test: Test) -> Test:
     fewer = (
         chi_square_tail(test.statistic, test.df - 1)
         if test.df > 1
-        else float(test.statistic < 1e-8)
+        else float(test.statistic < 1e-8)  # On 0 df it is zero, but for rounding.
     )
     return test._replace(p_value=(fewer + test.p_value) / 2)
 

@@ -9,10 +9,16 @@ from pdlogit.errors import GlmError
 from pdlogit.inference.estimand import Estimand
 from pdlogit.inference.wald import MAX_JOINT, picking
 from pdlogit.results.result import Result
+from pdlogit.results.uncertainty import diagonal_scale
+
+_SINGULAR = 1e-14  # An eigenvalue of the correlations this small is rounding.
 
 
 def vif(result: Result) -> Table:
-    """Fox and Monette's generalised factors, from the covariance of the estimates."""
+    """Fox and Monette's generalised factors, from the covariance of the estimates.
+
+    For the slopes' correlations R, a term's is det R_tt det (R^-1)_tt, over its own columns t.
+    """
     model, terms = result.model, result.labels.terms
     chosen = (terms >= 0) & np.isfinite(result.estimate.reported)
     if chosen.sum() > MAX_JOINT:
@@ -20,14 +26,14 @@ def vif(result: Result) -> Table:
     matrix = np.nan_to_num(
         Estimand.linear(result.estimate, picking(chosen)).covariance(result.uncertainty).matrix()
     )
-    scale = np.sqrt(matrix.diagonal()) + 1e-150
+    scale = diagonal_scale(matrix)
     values, vectors = np.linalg.eigh(matrix := matrix / scale / scale[:, None])
     inverse = (vectors / values) @ vectors.T
     table: Table = {"term": [], "df": [], "gvif": []}
     for place, term in enumerate(model.terms):
         if term.variables:
             own = np.ix_(*[terms[chosen] == place] * 2)
-            is_known = chosen[terms == place].all() and values.min(initial=1) > 1e-14
+            is_known = chosen[terms == place].all() and values.min(initial=1) > _SINGULAR
             logs = [np.linalg.slogdet(m[own])[1] if is_known else np.nan for m in (matrix, inverse)]
             table["term"].append(term.name(model.variables))
             table["df"].append(int((~result.estimate.aliased[terms == place]).sum()))

@@ -21,7 +21,7 @@ from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
 
 MAX_LISTED = 20  # Coefficients of one term, or zeros of a penalised fit. More are folded.
-MAX_LINES = 500
+MAX_LINES = 500  # Of a summary. More are for tidy(), and not for reading.
 STARS = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 

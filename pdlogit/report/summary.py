@@ -23,7 +23,7 @@ from pdlogit.results.groups import Groups
 from pdlogit.results.result import Result
 
 _MAX_FORMULA = 400  # Characters.
-_MAX_REFERENCES = 12
+_MAX_REFERENCES = 12  # Reference levels named on the one line.
 
 
 def sections(results: Collection) -> list[Section]:

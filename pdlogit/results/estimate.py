@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, TypeVar
@@ -20,7 +21,7 @@ from pdlogit.optimize.boundary import snapped
 from pdlogit.optimize.maximise import Maximum
 from pdlogit.optimize.problem import Likelihood
 
-MAX_PROFILED = 2_000
+MAX_PROFILED = 2_000  # Coefficients. Each costs several refits.
 FITS_ITSELF = 1e-10  # A leverage this near 1 is 1.
 UNSEEN = 1e-6  # A row that a probe moves by more than this cannot be estimated.
 
@@ -35,7 +36,7 @@ class Estimate:
     coef: Array  # The finite part, in the solver's basis.
     reported: Array  # In the formula's terms: NaN where aliased, and not finite where separated.
     deviance: float
-    history: Any  # Rows of deviance and share of the step.
+    history: Sequence[Sequence[float]] | Array  # Rows of deviance and share of the step.
     separated: bool = False
     edge_unit: float | None = None  # Set when the maximum is on the boundary.
 
@@ -176,12 +177,12 @@ class Estimate:
 
     def is_arbitrary(self, jacobian: Any) -> Array:
         """Which quantities aliasing leaves undetermined."""
-        return _is_moved(jacobian, self.alias_probe, self._unit_steps)
+        return is_moved_by(jacobian, self.alias_probe, self._unit_steps)
 
     def diverges(self, jacobian: Any) -> Array:
         """Which quantities move along a direction of separation."""
         limit = self.likelihood.limit
-        return _is_moved(jacobian, None if limit is None else limit.probe, self._unit_steps)
+        return is_moved_by(jacobian, None if limit is None else limit.probe, self._unit_steps)
 
     @cached_property
     def _unit_steps(self) -> Array:
@@ -189,7 +190,11 @@ class Estimate:
         return 1 / self.predictor.per_coefficient(self.likelihood.basis.column_scale, 1.0)
 
 
-def _is_moved(jacobian: Any, probe: Array | None, unit_steps: Array) -> Array:
+def is_moved_by(jacobian: Any, probe: Array | None, unit_steps: Array) -> Array:
+    """The rule of estimability, |J v| > tolerance |J| u, for each of the k rows of J.
+
+    J is k by p. The probe v and the `unit_steps` u, which free the rule of units, have length p.
+    """
     if probe is None:
         return np.zeros(jacobian.shape[0], bool)
     return np.asarray(abs(jacobian @ probe) > UNSEEN * (abs(jacobian) @ unit_steps))

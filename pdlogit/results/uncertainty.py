@@ -12,6 +12,12 @@ from pdlogit.matrix.covariance import Covariance
 
 #: If more of a variance than this rests on one unit, the sandwich misses over a tenth of the error.
 UNSUPPORTED_SHARE = 0.2
+_ROUNDING = 1e-12  # Of an eigenvalue of a matrix with a unit diagonal.
+
+
+def diagonal_scale(matrix: Array) -> Array:
+    """Dividing rows and columns by this gives a unit diagonal. An empty row stays empty."""
+    return np.asarray(np.sqrt(abs(matrix.diagonal())) + 1e-150)  # Whose square is a float too.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +53,6 @@ class Uncertainty:
         if self.unsupported is None:
             return True
         whole, part = (through(v).matrix() for v in (self.inverse, self.unsupported))
-        scale = np.sqrt(whole.diagonal()) + 1e-150
+        scale = diagonal_scale(whole)
         excess = np.nan_to_num((part - UNSUPPORTED_SHARE * whole) / scale / scale[:, None])
-        return bool(np.linalg.eigvalsh(excess).max() <= 1e-12)
+        return bool(np.linalg.eigvalsh(excess).max() <= _ROUNDING)

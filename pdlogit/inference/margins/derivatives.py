@@ -134,6 +134,7 @@ class Derivative:
 
     def _jumps_across(self, node: Node, x: Array) -> bool:
         """Whether a move in the last digits of x changes a node by a notable share of its range."""
+        # A smooth node would need a slope of 1e8 in these units to move so far on so little.
         nudge = np.broadcast_to(1e-13 * abs(x) + 1e-300, self.columns.size)
         change = abs(self._value(node, x + nudge) - self._value(node, x - nudge))
         return bool((change > 1e-5 * self._spread(node)).any())

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_SERIES = 10  # The colours in matplotlib's cycle.
-MAX_TICKS = 40
+MAX_TICKS = 40  # Labels that one axis can show legibly.
 GREY, BLUE, RED = "#808080", "#0072b2", "#d55e00"  # Apart for colour-blind eyes too.
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 LETTER = 0.58  # The width of a character, in font sizes. Most fonts are a little narrower.

@@ -20,7 +20,7 @@ from pdlogit.results.collection import Collection
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_POINTS = 2000
+MAX_POINTS = 2000  # More would hide each other, so a sample is drawn.
 
 
 def classification(
