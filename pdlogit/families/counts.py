@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -128,7 +129,7 @@ class NegativeBinomial(Poisson):
         return np.asarray(rng.poisson(rate))
 
 
-def by_value(function: Any, counts: Array) -> Array:
+def by_value(function: Callable[[Array], Array], counts: Array) -> Array:
     """A costly function of counts, from a table when they are few and small."""
     most = round(float(counts.max(initial=0)))
     if most >= len(counts):

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.families.categorical import Categorical
+from pdlogit.families.exponential import Exponential
+from pdlogit.families.family import Family
 from pdlogit.matrix.block import Block
 
 KINDS = ("deviance", "pearson", "response", "working")
 
 
-def residuals(family: Any, block: Block, eta: Array, kind: str) -> Array:
+def residuals(family: Family, block: Block, eta: Array, kind: str) -> Array:
     """For one observation of each row, however many it stands for."""
     y = block.y
     weight = 1.0 if block.rows.weight is None else block.rows.weight
@@ -36,6 +36,7 @@ def residuals(family: Any, block: Block, eta: Array, kind: str) -> Array:
         size = np.where(score == 0, 0, score * size)
     side = score if family.link.rises else -score
     if inside is not eta:
+        assert isinstance(family, Exponential)
         gap = y - (mean := family.mean(eta))
         squared = (
             2 * family.loss(y, mean) if kind == "deviance" else gap**2 / family.variance(mean)[0]
@@ -47,6 +48,6 @@ def residuals(family: Any, block: Block, eta: Array, kind: str) -> Array:
     return np.asarray(np.copysign(np.sqrt(size * weight), side))
 
 
-def pearson_sum(family: Any, block: Block, eta: Array) -> float:
+def pearson_sum(family: Family, block: Block, eta: Array) -> float:
     squares = residuals(family, block, eta, "pearson") ** 2
     return float(squares.sum() if block.rows.count is None else squares @ block.rows.count)

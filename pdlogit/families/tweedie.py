@@ -33,7 +33,7 @@ class Tweedie(Exponential):
     ratios: ClassVar = {"log": "Ratio of means"}
 
     @classmethod
-    def of(cls, link: Link, response: Coding, power: Any = None, **options: Any) -> Family:
+    def of(cls, link: Link, response: Coding, power: object = None, **options: Any) -> Family:
         if power is not None and not (isinstance(power, Real) and 1 < float(power) < 2):
             raise GlmError(
                 f"power={shown(power)} will not do: give a number between 1 and 2. "

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pdlogit.arrays import Table
+from pdlogit.arrays import Array, Table
 from pdlogit.distributions import exponentiated, wald_columns
 from pdlogit.errors import GlmError
 from pdlogit.estimators.choice import estimator_of
@@ -33,7 +33,7 @@ def estimates(result: Result, conf_level: float, conf_method: str, baseline: Any
                 result.model, result.model_frame("A profile interval"), other
             )
             return estimates(refitted, conf_level, conf_method, None)
-        restated = Estimand.linear(result.estimate, _against(result, code))
+        restated = Estimand.linear(result.estimate, _against(result, result.family.baseline, code))
         values, errors = restated.value, restated.std_errors(result.uncertainty)
         likelihood = replace(result.estimate.likelihood, family=other)
         result = replace(result, estimate=replace(result.estimate, likelihood=likelihood))
@@ -45,10 +45,10 @@ def estimates(result: Result, conf_level: float, conf_method: str, baseline: Any
     return table | profile(result, conf_level) if conf_method == "profile" else table
 
 
-def _against(result: Result, baseline: int) -> Any:
-    """The forms that compare each outcome with another one."""
-    same = np.eye(result.family.outcomes)
-    pairs = np.delete(np.delete(same - same[baseline], baseline, 0), result.family.baseline, 1)
+def _against(result: Result, fitted: int, baseline: int) -> sparse.csr_array:
+    """The forms that compare each outcome with `baseline`, in place of the `fitted` one."""
+    same = np.eye(result.categorical.outcomes)
+    pairs = np.delete(np.delete(same - same[baseline], baseline, 0), fitted, 1)
     return sparse.kron(
         sparse.csr_array(pairs), sparse.eye_array(len(result.model.column_names)), "csr"
     )
@@ -71,7 +71,7 @@ def odds_ratios(table: Table) -> Table:
     return {name: table[name] for name in table if name not in ("std_error", "statistic")} | ratios
 
 
-def covariance_matrix(result: Result) -> Any:
+def covariance_matrix(result: Result) -> Array:
     if (size := len(result.estimate.reported)) > MAX_MATRIX:
         raise GlmError(
             f"vcov would be {size:,} by {size:,}, over the limit of {MAX_MATRIX:,}. "

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from string import Formatter
+from typing import NamedTuple
 
 from pdlogit.errors import GlmError
 from pdlogit.messages import shown, suggestion
@@ -17,6 +18,15 @@ WITH_INTERVAL = "{estimate} ({conf_low}, {conf_high})"
 REFERENCE = "reference"
 _FIELDS = (*TEST_COLUMNS, "stars")
 _P_DECIMALS = 3  # The fewest that tell a p-value from each of the usual levels.
+
+
+class _Piece(NamedTuple):
+    """Literal text, and the field that follows it, as `str.format` reads them."""
+
+    literal: str
+    field: str | None
+    spec: str | None
+    conversion: str | None
 
 
 @dataclass(frozen=True)
@@ -44,12 +54,12 @@ class Cells:
             ) from None
 
     @cached_property
-    def _pieces(self) -> list[tuple[str, str | None, str | None, str | None]]:
-        return list(Formatter().parse(self.template))
+    def _pieces(self) -> list[_Piece]:
+        return [_Piece(*piece) for piece in Formatter().parse(self.template)]
 
     @cached_property
     def fields(self) -> list[str]:
-        return [name for _, name, _, _ in self._pieces if name is not None]
+        return [piece.field for piece in self._pieces if piece.field is not None]
 
     @cached_property
     def columns(self) -> list[str]:
@@ -69,7 +79,7 @@ class Cells:
             elif math.isinf(values["estimate"]) or (is_ratio and values["estimate"] == 0):
                 cells.append(f"{values['estimate']:g} (separation)")
             elif "estimate" in self.fields:
-                spec = next(spec for _, name, spec, _ in self._pieces if name == "estimate")
+                spec = next(piece.spec for piece in self._pieces if piece.field == "estimate")
                 cells.append(_figure("estimate", values["estimate"], spec, self.digits, is_ratio))
             else:
                 cells.append("")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdlogit.arrays import Table, stacked
+from pdlogit.arrays import Array, Table, stacked
 from pdlogit.errors import GlmError, GlmWarning, NoRowsError, warn
 from pdlogit.frame.columns import Columns, Subset
 from pdlogit.frame.factor import merged_levels
@@ -24,6 +24,11 @@ from pdlogit.validation import choice
 
 #: BLAS starts no threads for so few, and holding it to one would take as long as scoring them.
 _FEW_ROWS = 16
+
+#: The values of a result for some rows, given the choice for `unseen`.
+RowFunction = Callable[[Result, Columns, str], Table]
+#: From the values of all rows to what the user gets.
+Finish = Callable[[Table, Columns], Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +80,9 @@ class Collection:
     def each(self, function: Callable[[Result], Any]) -> dict[int, Any]:
         return self._despite(GlmError, {g: partial(function, r) for g, r in self.fitted.items()})
 
-    def _despite(self, excused: type[GlmError], calls: dict[int, Any]) -> dict[int, Any]:
+    def _despite(
+        self, excused: type[GlmError], calls: Mapping[int, Callable[[], Any]]
+    ) -> dict[int, Any]:
         """A group that has no answer is left out with a warning, unless none has one."""
         answers, refusals = {}, {}
         for group, call in calls.items():
@@ -133,8 +140,8 @@ class Collection:
 
     def by_row(
         self,
-        function: Callable[[Result, Columns, Any], Table],
-        finish: Callable[[Table, Columns], Any],
+        function: RowFunction,
+        finish: Finish,
         source: Source,
         names: list[Any] | None,
         unseen: str,
@@ -156,15 +163,15 @@ class Collection:
         outcomes = [function(o) if isinstance(o, Result) else o for o in self.groups.outcomes]
         return Collection(groups=replace(self.groups, outcomes=outcomes))
 
-    def _rows(self, function: Any, finish: Any, unseen: str, columns: Columns) -> Any:
+    def _rows(self, function: RowFunction, finish: Finish, unseen: str, columns: Columns) -> Any:
         table = self._table_of_rows
         with np.errstate(all="ignore"):
             guarded = table if columns.size <= _FEW_ROWS else numerical(table)
             return finish(guarded(function, unseen, columns), columns)
 
-    def _table_of_rows(self, function: Any, unseen: str, columns: Columns) -> Any:
+    def _table_of_rows(self, function: RowFunction, unseen: str, columns: Columns) -> Table:
         if self.groups is None:
-            return function(self.single, columns, unseen)
+            return function(self.first, columns, unseen)
         members = self.groups.members(columns, unseen)
         table: dict[Any, list[Any]] = {}
         # The group with the most outcomes comes first, and so sets the columns.
@@ -176,13 +183,13 @@ class Collection:
         return {name: _placed(parts, columns.size) for name, parts in table.items()}
 
 
-def _with_one_type(labels: Any, finish: Any, table: Table, columns: Columns) -> Any:
+def _with_one_type(labels: Any, finish: Finish, table: Table, columns: Columns) -> Any:
     """Predicted labels get a type that can hold gaps, so that all partitions have the same."""
     typed = {n: v if v.dtype.kind == "f" else pd.array(v, labels) for n, v in table.items()}
     return finish(typed, columns)
 
 
-def _placed(parts: list[tuple[Any, Any]], size: int) -> Any:
+def _placed(parts: list[tuple[Array, Array]], size: int) -> Array:
     positions, values = (np.concatenate(side) for side in zip(*parts))
     if len(positions) == size:
         placed = np.empty(size, values.dtype)

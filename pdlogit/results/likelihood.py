@@ -26,6 +26,7 @@ def log_likelihood(result: Result) -> float:
         return np.nan
     if family.is_discrete_choice and result.model.response.kind != "shares":
         return 0.0 - deviance / 2
+    family = result.exponential
     data, empty = result.model_frame("The likelihood").data, _no_columns(result)
     sizes = result.nobs, data.total(empty, lambda block: block.total(np.ones(block.size)))
 

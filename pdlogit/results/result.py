@@ -11,6 +11,8 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
+from pdlogit.families.categorical import Categorical
+from pdlogit.families.exponential import Exponential
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.source import Source
 from pdlogit.matrix.covariance import Covariance
@@ -43,6 +45,18 @@ class Result:
 
     @property
     def family(self) -> Any:
+        return self.estimate.family
+
+    @property
+    def exponential(self) -> Exponential:
+        """The family, for a caller that has made sure that each row has one mean."""
+        assert isinstance(self.estimate.family, Exponential)
+        return self.estimate.family
+
+    @property
+    def categorical(self) -> Categorical:
+        """The family, for a caller that has made sure that the response has several outcomes."""
+        assert isinstance(self.estimate.family, Categorical)
         return self.estimate.family
 
     @property

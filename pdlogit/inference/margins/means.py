@@ -28,6 +28,14 @@ class RowValues(NamedTuple):
     by_variance: Array | None = None  # Q by K by n, under random effects.
 
 
+class RandomSlopes(NamedTuple):
+    """The slopes of the means under random effects, and their derivatives in two slopes."""
+
+    values: RowValues
+    by_eta_slope: Array
+    by_variance_slope: Array
+
+
 def means(family: Family, eta: Array, variance: Array | None) -> RowValues:
     """`eta` is Q by W by n."""
     count, width, size = eta.shape
@@ -58,14 +66,14 @@ def slopes(family: Family, eta: Array, eta_slope: Array) -> tuple[RowValues, Arr
 
 def random_slopes(
     family: Family, eta: Array, eta_slope: Array, variance: Array, variance_slope: Array
-) -> tuple[RowValues, Array, Array]:
-    """Like `slopes`, where the variance has a slope too. Last come the derivatives in that."""
+) -> RandomSlopes:
+    """Like `slopes`, where the variance has a slope too."""
     _, first, second, third, fourth = _expectations(family, eta, variance, 5)
     half = variance_slope[:, None] / 2
     by_eta = second * eta_slope + third * half
     by_variance = (third * eta_slope + fourth * half) / 2
     values = RowValues(first * eta_slope + second * half, by_eta[:, :, None], by_variance)
-    return values, first[None], second / 2
+    return RandomSlopes(values, first[None], second / 2)
 
 
 def has_outcomes(family: Family) -> bool:

@@ -138,7 +138,7 @@ def _caption(curves: list[_EffectCurve], asked: EffectPlot) -> str:
 
 
 def _draw_points(ax: Axes, points: Observed, colour: Any, is_dodged: bool) -> None:
-    """Observed that another fit has drawn are not drawn again."""
+    """Points that another fit has drawn are not drawn again."""
     drawn = [np.asarray(c.get_offsets()) for c in ax.collections if c.get_label() == _DATA]
     xy, slack = np.column_stack([points.x, points.y]), np.array([is_dodged / 2, 0]) + 1e-9
     if any(len(other) == len(xy) and np.allclose(other - xy, 0, atol=slack) for other in drawn):
