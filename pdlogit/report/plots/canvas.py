@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 MAX_SERIES = 10  # The colours in matplotlib's cycle.
 MAX_TICKS = 40  # Labels that one axis can show legibly.
+_LINE_HEIGHT = 1.2  # Of text, over its font size: ascenders and descenders reach past that.
 GREY, BLUE, RED = "#808080", "#0072b2", "#d55e00"  # Apart for colour-blind eyes too.
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 LETTER = 0.58  # The width of a character, in font sizes. Most fonts are a little narrower.
@@ -202,7 +203,8 @@ def places(axis: Any, levels: Iterable[Any]) -> Array:
     known = known if isinstance(known, _Levels) else _Levels()
     found = np.array([known.setdefault(level, len(known)) for level in levels], float)
     room = in_points(axis.axes, axis.axes.bbox.width)
-    most = MAX_TICKS if axis.axis_name == "y" else min(MAX_TICKS, room / font_size("small"))
+    line = _LINE_HEIGHT * font_size("small")
+    most = MAX_TICKS if axis.axis_name == "y" else min(MAX_TICKS, room / line)
     ticks = range(0, len(known), ceil(len(known) / most))
     axis.set_ticks(ticks)
     axis.set_major_formatter(known)
