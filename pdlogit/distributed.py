@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import uuid
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from operator import methodcaller
 from typing import Any, TypeVar
 
@@ -122,7 +122,7 @@ class DaskSource(Source):
         names: pd.Index = self._frame.columns
         return names
 
-    def time_type(self, name: Any) -> TimeType | None:
+    def time_type(self, name: Hashable) -> TimeType | None:
         """Objects do not declare what they are, so partitions are read until one has a value."""
         if (dtype := self.dtype(name)) != np.dtype(object):
             return time_type_of_dtype(dtype)
@@ -130,7 +130,7 @@ class DaskSource(Source):
         found = (look(part).compute() for part in self._selected([name]).to_delayed())
         return next(filter(None, found), None)
 
-    def dtype(self, name: Any) -> Any:
+    def dtype(self, name: Hashable) -> Any:
         check_names(self.names, [name])
         return self._frame.dtypes[name]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -74,10 +74,10 @@ class FrameMethods(Accessor):
     @brief
     def table(
         self,
-        rows: Any,
+        rows: Hashable,
         columns: Any = None,
         *,
-        weights: Any = None,
+        weights: Hashable = None,
         margins: bool = False,
         dropna: bool = True,
     ) -> Any:
@@ -102,11 +102,11 @@ class FrameMethods(Accessor):
     @brief
     def prop_table(
         self,
-        rows: Any,
+        rows: Hashable,
         columns: Any = None,
         *,
         within: str = "row",
-        weights: Any = None,
+        weights: Hashable = None,
         margins: bool = False,
         dropna: bool = True,
     ) -> Any:

@@ -7,6 +7,7 @@ A unit with no fitted row has z = 0 and still counts in n.
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -69,7 +70,7 @@ class Survey(CovarianceKind):
 
 
 class _Strata(NamedTuple):
-    column: Any
+    column: Hashable
     labels: tuple[Any, ...]
     sizes: Array  # Units in the sample, whether or not they have fitted rows.
     populations: Array
@@ -84,13 +85,13 @@ class _Strata(NamedTuple):
         raise GlmError(f"{where} {cause}. {remedy}.")
 
 
-def _stratum(name: Any, columns: Columns) -> Factor:
+def _stratum(name: Hashable, columns: Columns) -> Factor:
     return (
         Factor(np.zeros(columns.size, np.int8), ("all",)) if name is None else columns.labels(name)
     )
 
 
-def _by_stratum(name: Any, labels: tuple[Any, ...], values: Array, columns: Columns) -> Array:
+def _by_stratum(name: Hashable, labels: tuple[Any, ...], values: Array, columns: Columns) -> Array:
     return _stratum(name, columns).recoded(labels).lookup(values, 0.0)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -28,7 +28,7 @@ class Coding(Protocol):
     @property
     def labels(self) -> tuple[Any, ...]: ...
 
-    def code_of(self, label: Any) -> int: ...
+    def code_of(self, label: Hashable) -> int: ...
 
 
 @dataclass(frozen=True)

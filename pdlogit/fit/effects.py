@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -24,7 +24,7 @@ class EffectMethods(Fitted):
     @numerical
     def margins(
         self,
-        *variables: Any,
+        *variables: Hashable,
         by: Any = None,
         at: str | Mapping[Any, Any] | None = None,
         data: Any = None,
@@ -54,7 +54,7 @@ class EffectMethods(Fitted):
     @numerical
     def marginal_effects(
         self,
-        *variables: Any,
+        *variables: Hashable,
         by: Any = None,
         at: str | Mapping[Any, Any] = "average",
         scale: str = "difference",
@@ -89,7 +89,12 @@ class EffectMethods(Fitted):
 
     @numerical
     def contrasts(
-        self, factor: Any, *, by: Any = None, exponentiate: bool = False, conf_level: float = 0.95
+        self,
+        factor: Hashable,
+        *,
+        by: Any = None,
+        exponentiate: bool = False,
+        conf_level: float = 0.95,
     ) -> pd.DataFrame:
         """The difference between each pair of a factor's levels, on the scale of the link.
 

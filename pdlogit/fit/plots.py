@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +44,7 @@ class Plots(Fitted):
     @numerical
     def effect(
         self,
-        x: Any,
+        x: Hashable,
         *,
         by: Any = None,
         at: Mapping[Any, Any] | None = None,
@@ -76,7 +76,7 @@ class Plots(Fitted):
     @numerical
     def classification(
         self,
-        x: Any,
+        x: Hashable,
         *,
         threshold: float = 0.5,
         data: Any = None,

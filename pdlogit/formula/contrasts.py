@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from pdlogit.errors import GlmError
 class Treatment:
     """Each level against the reference, which is the default coding."""
 
-    reference: Any = None
+    reference: Hashable = None
 
 
 @dataclass(frozen=True)

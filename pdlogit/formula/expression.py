@@ -6,7 +6,7 @@ Operators bind as they do in R. Nothing is ever compiled or run.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -48,7 +48,7 @@ _SPACING = re.compile(rf"({QUOTED.pattern})|\s*+(,)\s*|\s+", re.DOTALL)
 
 
 class Name(NamedTuple):
-    name: Any
+    name: Hashable
 
 
 class Constant(NamedTuple):
@@ -84,7 +84,7 @@ class Expression:
         return hash(self.tree)
 
     @classmethod
-    def of_column(cls, column: Any) -> Expression:
+    def of_column(cls, column: Hashable) -> Expression:
         return cls(Name(column), str(column))
 
     @cached_property
@@ -103,8 +103,9 @@ class Expression:
     @cached_property
     def function(self) -> str | None:
         """The function applied last, if it is one with a name."""
-        named = isinstance(self.tree, Call) and self.tree.function not in (*_BINARY, *_UNARY)
-        return self.tree[0] if named else None
+        if isinstance(self.tree, Call) and self.tree.function not in (*_BINARY, *_UNARY):
+            return self.tree.function
+        return None
 
 
 class ExpressionReader:

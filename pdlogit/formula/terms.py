@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -86,7 +86,7 @@ class Term:
         return [":".join(parts[::-1]) or "Intercept" for parts in product(*names[::-1])]
 
 
-def spelt(level: Any) -> str:
+def spelt(level: Hashable) -> str:
     """A level as it stands in a column's name."""
     return level if isinstance(level, str) else str(level).removesuffix(" 00:00:00")
 

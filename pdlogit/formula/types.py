@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -71,7 +71,7 @@ class Types:
             if refusal := self._refusal(name, now, source):
                 raise GlmError(f"Column {shown(name)} held {refusal}.")
 
-    def _refusal(self, name: Any, now: TimeType, source: Source) -> str | None:
+    def _refusal(self, name: Hashable, now: TimeType, source: Source) -> str | None:
         if name not in self.times and source.dtype(name) == "object":
             return None  # A file of format 1 does not say what objects were.
         if not source.parts([name]).reduce(partial(_filled, name)):
@@ -84,7 +84,7 @@ class Types:
         return f"dates {held} at the fit. Make these alike, with .dt.tz_localize({zone!r})"
 
 
-def _order(name: Any, source: Source) -> tuple[Any, ...]:
+def _order(name: Hashable, source: Source) -> tuple[Any, ...]:
     category = source.parts([name]).reduce(partial(_levels, name), merged)
     if is_merely_sorted(category):
         raise GlmError(
@@ -95,12 +95,12 @@ def _order(name: Any, source: Source) -> tuple[Any, ...]:
     return category.levels
 
 
-def _levels(name: Any, columns: Columns) -> Factor:
+def _levels(name: Hashable, columns: Columns) -> Factor:
     factor = columns.labels(name)
     return factor.with_codes(factor.codes[:0].copy())
 
 
-def _filled(name: Any, columns: Columns) -> int:
+def _filled(name: Hashable, columns: Columns) -> int:
     return int((~columns.gaps(name)).sum())
 
 

@@ -63,18 +63,18 @@ class Columns:
         """The rows' labels, as an object that a result may keep."""
         return self.frame.index.view()
 
-    def __contains__(self, name: Any) -> bool:
+    def __contains__(self, name: Hashable) -> bool:
         return name in self.names
 
-    def __getitem__(self, name: Any) -> Values:
+    def __getitem__(self, name: Hashable) -> Values:
         if name not in self._read:
             self._read[name] = self._fetch(name)
         return self._read[name]
 
-    def _fetch(self, name: Any) -> Values:
+    def _fetch(self, name: Hashable) -> Values:
         return reading.read(self.series(name))
 
-    def series(self, name: Any) -> pd.Series:
+    def series(self, name: Hashable) -> pd.Series:
         """Names are checked where they come in, by `check_names`."""
         if name not in self._series:
             self._series[name] = self.frame[name]
@@ -99,19 +99,19 @@ class Columns:
             self._floats.update(found := [names[at] for at in places])
             self._read.update(zip(found, values))
 
-    def labels(self, name: Any) -> Factor:
+    def labels(self, name: Hashable) -> Factor:
         """A column as labels, whatever it holds."""
         if name not in self._labels:
             self._labels[name] = self._fetch_labels(name)
         return self._labels[name]
 
-    def _fetch_labels(self, name: Any) -> Factor:
+    def _fetch_labels(self, name: Hashable) -> Factor:
         series = self.series(name)
         if series.dtype.kind not in "iufmM" and isinstance(values := self[name], Factor):
             return values
         return reading.factorize(series)
 
-    def time_type(self, name: Any) -> TimeType | None:
+    def time_type(self, name: Hashable) -> TimeType | None:
         """Whether a column holds dates, spans or neither. None if it is objects, all missing."""
         if name in self._floats:
             return TIMELESS
@@ -120,7 +120,7 @@ class Columns:
             return time_type_of_objects(series.values)
         return time_type_of_dtype(dtype)
 
-    def gaps(self, name: Any) -> Array:
+    def gaps(self, name: Hashable) -> Array:
         """For each row, whether the column's value is missing. Any column has an answer."""
         if name not in self._gaps:
             known = self._read.get(name, self._labels.get(name))
@@ -170,7 +170,7 @@ class Subset(Columns):
     def frame(self) -> pd.DataFrame:  # type: ignore[override]
         return self.parent.frame
 
-    def time_type(self, name: Any) -> TimeType | None:
+    def time_type(self, name: Hashable) -> TimeType | None:
         return self.parent.time_type(name)
 
     def _take(self, values: Any) -> Any:
@@ -180,19 +180,19 @@ class Subset(Columns):
             return values.with_codes(values.codes[self.positions])
         return values[self.positions]
 
-    def _fetch(self, name: Any) -> Values:
+    def _fetch(self, name: Hashable) -> Values:
         values: Values = self._take(self.parent[name])
         return values
 
-    def series(self, name: Any) -> pd.Series:
+    def series(self, name: Hashable) -> pd.Series:
         series = self.parent.series(name)
         return series if self.positions is None else series.iloc[self.positions]
 
-    def labels(self, name: Any) -> Factor:
+    def labels(self, name: Hashable) -> Factor:
         factor: Factor = self._labels.get(name) or self._take(self.parent.labels(name))
         return factor
 
-    def gaps(self, name: Any) -> Array:
+    def gaps(self, name: Hashable) -> Array:
         gaps: Array = self._take(self.parent.gaps(name))
         return gaps
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,7 +26,7 @@ MARGIN = "Sum"
 WITHIN = {"row": 1, "column": 0, "all": None}
 
 
-def read_weights(columns: Columns, name: Any) -> Array:
+def read_weights(columns: Columns, name: Hashable) -> Array:
     values = columns[name]
     if isinstance(values, Factor):
         if values.levels and not values.is_logical:
@@ -46,10 +46,10 @@ def read_weights(columns: Columns, name: Any) -> Array:
 
 def table(
     source: Source,
-    rows: Any,
+    rows: Hashable,
     columns: Any,
     *,
-    weights: Any,
+    weights: Hashable,
     margins: bool,
     dropna: bool,
     within: str | None = None,
@@ -82,7 +82,7 @@ def table(
     return labelled(counts, [axis.levels for axis in axes], titles, margins, within)
 
 
-def _count(names: list[Any], weights: Any, dropna: bool, part: Columns) -> Tally:
+def _count(names: list[Any], weights: Hashable, dropna: bool, part: Columns) -> Tally:
     factors = list(parallel_map(part.labels, names, part.size > thresholds.THREADED_TEXT_ROWS))
     weight = None if weights is None else read_weights(part, weights)
     if weight is not None and not (known := ~np.isnan(weight)).all():
@@ -127,7 +127,7 @@ def labelled(
     return pd.DataFrame(counts, axes[0], axes[1])
 
 
-def _with_margin(labels: Sequence[Any], name: Any) -> list[Any]:
+def _with_margin(labels: Sequence[Any], name: Hashable) -> list[Any]:
     margin = (MARGIN,) * len(name) if isinstance(name, list) else MARGIN
     if margin in labels:
         raise GlmError(f"A level is named {MARGIN!r}, as the margins are. Rename the level.")

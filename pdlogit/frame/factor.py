@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import heapq
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from math import isfinite
@@ -102,7 +102,7 @@ def recode_to(codes: Array, old: Sequence[Any], position: dict[Any, int]) -> Arr
     return np.array([*table, -1], code_type(len(position))).take(codes, mode="wrap")
 
 
-def twin(label: Any) -> Any:
+def twin(label: Hashable) -> Any:
     """The same label as another type of column holds it, where Python finds the two unequal."""
     if isinstance(label, str):
         return label.encode(errors="replace")
@@ -145,7 +145,7 @@ def dictionary_order(labels: Collection[Any]) -> list[Any]:
         return sorted(labels, key=str)
 
 
-def _place_in_dictionary(label: Any) -> tuple[Any, ...]:
+def _place_in_dictionary(label: Hashable) -> tuple[Any, ...]:
     if isinstance(label, str):
         return 1, label.casefold(), label
     if isinstance(label, tuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from math import isnan, nan
 from typing import Any
 from unicodedata import normalize
@@ -49,7 +49,7 @@ def may_be_numbers(factor: Factor) -> bool:
     return any(map(_spells_number, text)) and not all(map(_spells_number, text))
 
 
-def _spells_number(label: Any) -> bool:
+def _spells_number(label: Hashable) -> bool:
     return bool(_NUMBER.fullmatch(str(label).strip()[:100]))
 
 
@@ -94,7 +94,7 @@ def number_or_nan(label: Any) -> float:
         return nan
 
 
-def placeholders(name: Any, levels: Sequence[Any]) -> list[Warning]:
+def placeholders(name: Hashable, levels: Sequence[Any]) -> list[Warning]:
     """A warning, if a label is a mark for "no value". Beside a plus, a minus is a result."""
     marks = {level.strip() for level in levels if isinstance(level, str) and len(level) < 13}
     if not (
@@ -109,7 +109,7 @@ def placeholders(name: Any, levels: Sequence[Any]) -> list[Warning]:
     ]
 
 
-def check_spellings(name: Any, levels: Sequence[Any]) -> None:
+def check_spellings(name: Hashable, levels: Sequence[Any]) -> None:
     """Refuse 1 beside "1", which would be two levels or clusters of one name."""
     if str not in (kinds := set(map(type, levels))) or len(kinds) == 1:
         return
@@ -122,7 +122,7 @@ def check_spellings(name: Any, levels: Sequence[Any]) -> None:
             )
 
 
-def check_dates(name: Any, levels: Sequence[Any]) -> None:
+def check_dates(name: Hashable, levels: Sequence[Any]) -> None:
     """Refuse dates that a word among them has made labels, as in a spreadsheet's column."""
     if levels and isinstance(levels[-1], datetime.date):  # Dates sort after numbers and text.
         others = [level for level in levels if not isinstance(level, datetime.date)]
@@ -140,7 +140,7 @@ def is_merely_sorted(category: Factor) -> bool:
     return levels in (dictionary_order(levels), sorted(levels, key=str))
 
 
-def measurements(name: Any, levels: Sequence[Any]) -> list[Warning]:
+def measurements(name: Hashable, levels: Sequence[Any]) -> list[Warning]:
     """A warning, if the many labels of a text column are mostly amounts or dates."""
     some = levels[:: len(levels) // 200 + 1]
     if len(levels) < _MANY_LEVELS:
@@ -157,7 +157,7 @@ def measurements(name: Any, levels: Sequence[Any]) -> list[Warning]:
     ]
 
 
-def near_duplicates(name: Any, levels: Sequence[Any]) -> list[Warning]:
+def near_duplicates(name: Hashable, levels: Sequence[Any]) -> list[Warning]:
     """A warning, if some labels differ only in case, outer spaces or type."""
     if str not in (kinds := set(map(type, levels))):
         return []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -55,7 +55,7 @@ def read(series: pd.Series) -> Values:
     return _interpret(factorize(series), series.name)
 
 
-def read_list(values: Sequence[Any], name: Any) -> Values:
+def read_list(values: Sequence[Any], name: Hashable) -> Values:
     """As `read` would read a column of these objects."""
     if len(values) == 1:  # One row is scored in so little time that these steps would show.
         if type(value := values[0]) is float:
@@ -95,7 +95,7 @@ def _float_type(dtype: Any) -> Any:
     return dtype.numpy_dtype if dtype.kind == "f" and hasattr(dtype, "numpy_dtype") else np.float64
 
 
-def _interpret(factor: Factor, name: Any) -> Values:
+def _interpret(factor: Factor, name: Hashable) -> Values:
     """Objects are read by what they hold."""
     levels = factor.levels
     if not levels or isinstance(levels[-1], str):
@@ -173,7 +173,7 @@ def factorize(series: pd.Series) -> Factor:
     return _in_order(codes, found, is_text=dtype.kind in "OUS")
 
 
-def factorize_list(values: Sequence[Any], name: Any) -> Factor:
+def factorize_list(values: Sequence[Any], name: Hashable) -> Factor:
     places: dict[Any, int] = {}
     try:
         codes = [places.setdefault(value, len(places)) for value in values]
@@ -213,7 +213,7 @@ def _listed(distinct: Any) -> list[Any]:
     return list(map(plain, found))
 
 
-def plain(label: Any) -> Any:
+def plain(label: object) -> Any:
     """A label as the Python value that a user would type."""
     if isinstance(label, bytes):
         try:
@@ -227,13 +227,13 @@ def plain(label: Any) -> Any:
     return as_typed(label) if isinstance(label, np.floating) else label.item()
 
 
-def _is_blank(label: Any) -> bool:
+def _is_blank(label: object) -> bool:
     if isinstance(label, str):
         return not label.strip()
     return label is None or label is pd.NA or label != label
 
 
-def _containers(name: Any) -> GlmError:
+def _containers(name: Hashable) -> GlmError:
     return GlmError(
         f"Column {shown(name)} holds lists or other containers. "
         "Give each row one value, for example with explode()."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -42,16 +42,16 @@ class Records(Columns):
     def frame(self) -> pd.DataFrame:  # type: ignore[override]
         return pd.DataFrame(self.lists, self.index)
 
-    def _fetch(self, name: Any) -> Values:
+    def _fetch(self, name: Hashable) -> Values:
         return reading.read_list(self.lists[name], name)
 
-    def _fetch_labels(self, name: Any) -> Factor:
+    def _fetch_labels(self, name: Hashable) -> Factor:
         return reading.factorize_list(self.lists[name], name)
 
-    def gaps(self, name: Any) -> Array:
+    def gaps(self, name: Hashable) -> Array:
         return is_missing(self[name])
 
-    def time_type(self, name: Any) -> TimeType | None:
+    def time_type(self, name: Hashable) -> TimeType | None:
         return time_type_of_objects(self.lists[name])
 
     def load(self, names: Collection[Any]) -> None:

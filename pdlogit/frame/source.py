@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from functools import singledispatch
 from typing import Any
 
@@ -31,10 +31,10 @@ class Source:
     def names(self) -> Collection[Any]:
         return self.columns.names
 
-    def time_type(self, name: Any) -> TimeType | None:
+    def time_type(self, name: Hashable) -> TimeType | None:
         return self.columns.time_type(name)
 
-    def dtype(self, name: Any) -> Any:
+    def dtype(self, name: Hashable) -> Any:
         check_names(self.names, [name])
         return self.columns.series(name).dtype
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -63,7 +63,7 @@ def hashes(factors: Sequence[Factor]) -> Array:
     return keys
 
 
-def _spelling(label: Any) -> str:
+def _spelling(label: Hashable) -> str:
     """One label is spelt alike however a partition stores it: 1, 1.0 and "1", or in any zone."""
     if isinstance(label, str):
         return ascii(label)[1:-1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -105,7 +105,7 @@ def _tallies(source: Source, names: list[Any], optional: set[Any]) -> dict[Any, 
     """The counts of each column's levels. An `optional` one is left out if it holds no text."""
     names = list(dict.fromkeys(names))
 
-    def count(part: Columns, name: Any) -> Tally | None:
+    def count(part: Columns, name: Hashable) -> Tally | None:
         if (factor := _labels(part, name, name in optional)) is None:
             return None
         return Tally([factor.with_codes(np.arange(len(factor.levels)))], factor.counts()[None])
@@ -118,7 +118,7 @@ def _tallies(source: Source, names: list[Any], optional: set[Any]) -> dict[Any, 
     return {name: tally for name, tally in zip(names, found) if tally is not None}
 
 
-def _labels(part: Columns, name: Any, only_text: bool) -> Factor | None:
+def _labels(part: Columns, name: Hashable, only_text: bool) -> Factor | None:
     if only_text and part.series(name).dtype == object:
         kind = pd.api.types.infer_dtype(part.series(name))
         if kind not in ("string", "bytes", "mixed", "mixed-integer"):
@@ -137,7 +137,7 @@ class _Description(NamedTuple):
     head: list[Any]
 
     @classmethod
-    def of(cls, part: Columns, name: Any) -> _Description:
+    def of(cls, part: Columns, name: Hashable) -> _Description:
         series = part.series(name)
         head = series.iloc[:_PREVIEW].tolist()
         try:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +20,7 @@ from pdlogit.results.result import Result
 MAX_MATRIX = 20_000  # Coefficients in `vcov`, which is then 3 GB.
 
 
-def estimates(result: Result, conf_level: float, conf_method: str, baseline: Any) -> Table:
+def estimates(result: Result, conf_level: float, conf_method: str, baseline: Hashable) -> Table:
     """The columns of `tidy` that need the fit. `tidy` adds the rest for all groups at once."""
     values, errors = result.estimate.reported, result.std_errors
     if baseline is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -47,7 +47,7 @@ class Fills:
         sources = [is_missing(columns[n]) for n in scope.columns(expression) if n not in filled]
         return _with_missing_level(values, np.any(sources, axis=0))
 
-    def _filled(self, name: Any, values: Values) -> Values:
+    def _filled(self, name: Hashable, values: Values) -> Values:
         if is_clean(values):
             return values
         if isinstance(values, Factor):
@@ -86,7 +86,7 @@ def learn_fills(
     wanted = dict.fromkeys(name for e in expressions for name in scope.fillable(e))
     names = list(dict.fromkeys(name for e in expressions for name in scope.columns(e)))
 
-    def numbers(name: Any, columns: Columns) -> Array | None:
+    def numbers(name: Hashable, columns: Columns) -> Array | None:
         if not isinstance(values := columns[name], Factor):
             return values if name in wanted else None
         return values.as_numbers() if values.is_logical and name in computed else None
@@ -100,7 +100,7 @@ def learn_fills(
             found.append(_Gaps(int(present), int((gaps & rows).sum()), float(marks @ gaps)))
         return np.array(found).reshape(-1, len(_Gaps._fields))
 
-    def counted_values(name: Any, columns: Columns) -> tuple[Array, Array | None]:
+    def counted_values(name: Hashable, columns: Columns) -> tuple[Array, Array | None]:
         x, times = numbers(name, columns), repeats(columns)
         x = np.full(columns.size, np.nan) if x is None else x
         kept = np.isfinite(x) if times is None else np.isfinite(x) & (times > 0)

@@ -47,19 +47,19 @@ class Response:
     def event(self) -> Any:
         return self.labels[1] if self.is_binary else None
 
-    def code_of(self, label: Any) -> int:
+    def code_of(self, label: Hashable) -> int:
         if not isinstance(label, Hashable) or label not in self.labels:
             hint = suggestion(label, self.labels)
             raise GlmError(f"The response {shown(self.name)} has no outcome {shown(label)}. {hint}")
         return self.labels.index(label)
 
 
-def spelling(label: Any) -> str:
+def spelling(label: Hashable) -> str:
     return f"{label:g}" if isinstance(label, float) else str(label).strip().casefold()
 
 
 def order_pair(
-    name: str, labels: list[Any], event: Any, are_numbers: bool
+    name: str, labels: list[Any], event: Hashable, are_numbers: bool
 ) -> tuple[list[Any], list[Warning]]:
     """Two labels with the event second."""
     if event is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -57,7 +58,7 @@ def _checked_as_text(expression: Expression, seen: Levels) -> list[Warning]:
     return notices + labels.measurements(name, seen.used)
 
 
-def _one_level(expression: Expression, level: Any, census: Census) -> GlmError:
+def _one_level(expression: Expression, level: Hashable, census: Census) -> GlmError:
     remedy = "Remove it from the formula"
     if expression.function == "is_na" and census.incomplete and expression.names:
         column = expression.names[0]

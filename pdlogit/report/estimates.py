@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -89,7 +89,7 @@ def of_fit(results: Collection, conf_level: float) -> list[Estimates]:
     return found
 
 
-def of_table(frame: pd.DataFrame, heading: Any, known: Mapping[str, Row]) -> list[Estimates]:
+def of_table(frame: pd.DataFrame, heading: Hashable, known: Mapping[str, Row]) -> list[Estimates]:
     """A series for each combination of the key columns that do not name the rows.
 
     `known` are the coefficients of the fits beside it, for a table that has no metadata of its own.

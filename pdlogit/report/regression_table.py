@@ -5,7 +5,7 @@ Its own words hold no character that LaTeX or Markdown would take for markup, su
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,7 @@ def _series(fits: Mapping[Any, Collection | pd.DataFrame]) -> dict[Any, list[Est
 
 
 def _on_scale(
-    series: Estimates, heading: Any, exponentiate: bool | None, cells: Cells
+    series: Estimates, heading: Hashable, exponentiate: bool | None, cells: Cells
 ) -> Estimates:
     """The exponential of an intercept or a cutpoint is no ratio, so a column of ratios has none."""
     metadata = series.metadata
@@ -97,7 +97,7 @@ def _cells(series: Estimates, rows: list[Row], cells: Cells) -> list[str]:
     return [found.get(row.identity, "") for row in rows]
 
 
-def _title(heading: Any, series: Estimates) -> str:
+def _title(heading: Hashable, series: Estimates) -> str:
     keys = (f"{name} = {spelt(value)}" for name, value in series.key.items())
     named, quantity = ", ".join(filter(None, [str(heading), *keys])), series.metadata.quantity
     return f"{named}: {quantity.lower()}" if named else quantity

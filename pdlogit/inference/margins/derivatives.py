@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,7 +84,7 @@ class Derivative:
 
     scope: Scope
     columns: Columns
-    name: Any
+    name: Hashable
 
     def of(self, node: Node) -> Any:
         """A number, or an array that broadcasts to the node's values. Steps count as flat."""
@@ -165,7 +165,7 @@ class Derivative:
         return best
 
 
-def moves(scope: Scope, node: Node, name: Any) -> bool:
+def moves(scope: Scope, node: Node, name: Hashable) -> bool:
     """Whether a change in a column's values can change a node. It leaves the gaps as they are."""
     if not isinstance(node, Call) or node.function in scope.functions:
         return Name(name) in walk(node)
@@ -175,7 +175,7 @@ def moves(scope: Scope, node: Node, name: Any) -> bool:
     return any(moves(scope, argument, name) for argument in _arguments(node))
 
 
-def rough_calls(scope: Scope, node: Node, name: Any) -> list[Call]:
+def rough_calls(scope: Scope, node: Node, name: Hashable) -> list[Call]:
     """The calls that a column moves, and that are not known to be continuous."""
     if not isinstance(node, Call) or not moves(scope, node, name):
         return []

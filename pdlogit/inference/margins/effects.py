@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -31,7 +31,7 @@ SCALES = ("difference", "ratio", "odds_ratio")
 class Effect(NamedTuple):
     """Each scenario after the first against the first. A slope has no scenarios."""
 
-    term: Any
+    term: Hashable
     contrasts: list[str]
     scenarios: list[Scenario]
 
@@ -123,10 +123,12 @@ def _chosen(
     return list(effects.values())
 
 
-def _effects_of(inputs: Inputs, name: Any, change: float | None, scale: str) -> Iterator[Effect]:
+def _effects_of(
+    inputs: Inputs, name: Hashable, change: float | None, scale: str
+) -> Iterator[Effect]:
     model, sign = inputs.model, "-" if scale == "difference" else "/"
 
-    def against_first(term: Any, factor: Any, levels: Sequence[Any]) -> Effect:
+    def against_first(term: Hashable, factor: Any, levels: Sequence[Any]) -> Effect:
         labels, scenarios = inputs.settings(factor, levels)
         first, *others = map(spelt, labels)
         return Effect(term, [f"{other} {sign} {first}" for other in others], scenarios)

@@ -51,13 +51,15 @@ class Inputs:
         self.uses = _uses(model)
         self.names = list(self.uses)
         #: Factors by the name of their variable, as "cut(age, 3)", and by that of their column.
-        self.factors = {v.name: p for p, v in enumerate(model.variables) if v.levels is not None}
+        self.factors: dict[Hashable, int] = {
+            v.name: p for p, v in enumerate(model.variables) if v.levels is not None
+        }
         self.factors |= {
             v.expression.names[0]: p for p, v in enumerate(model.variables) if _keeps_labels(v)
         }
         self._labels: dict[Any, tuple[Any, ...] | None] = {}
 
-    def resolved(self, name: Any, option: str) -> Any:
+    def resolved(self, name: Hashable, option: str) -> Any:
         """The column that a name stands for, or the name itself for a derived factor."""
         if not isinstance(name, Hashable):
             raise GlmError(f"{option} takes names one by one, not {shown(name)}. Unpack it with *.")
@@ -72,7 +74,7 @@ class Inputs:
         variable = self.model.variables[self.factors[name]]
         return variable.expression.names[0] if _keeps_labels(variable) else name
 
-    def check_not_averaged(self, name: Any, option: str) -> None:
+    def check_not_averaged(self, name: Hashable, option: str) -> None:
         """A row for one group would be read as having that group's effect."""
         groupings = self.result.model.recipe.formula.groupings
         if name not in self.columns and any(name in grouping.names for grouping in groupings):
@@ -81,13 +83,13 @@ class Inputs:
                 "Use group_effects() or predict() for single groups."
             )
 
-    def labels(self, name: Any) -> tuple[Any, ...] | None:
+    def labels(self, name: Hashable) -> tuple[Any, ...] | None:
         """The levels of a factor, the reference first. None for a number."""
         if name not in self._labels:
             self._labels[name] = self._find_labels(name)
         return self._labels[name]
 
-    def _find_labels(self, name: Any) -> tuple[Any, ...] | None:
+    def _find_labels(self, name: Hashable) -> tuple[Any, ...] | None:
         if name in self.factors:
             variable = self.model.variables[self.factors[name]]
             if _keeps_labels(variable) or name not in self.columns:
@@ -107,7 +109,7 @@ class Inputs:
             return given_parts(self.model, self.given, "missing")
         return fitted_parts(self.result, "A column that enters through an expression")
 
-    def step(self, name: Any) -> float | None:
+    def step(self, name: Hashable) -> float | None:
         """The change to report for a column that makes some number jump, and so has no slope.
 
         It is the least power of ten that moves a row, as a change that crosses no step would pass
@@ -132,7 +134,7 @@ class Inputs:
         change = self._parts.reduce(least_change, min)
         return change if isfinite(change) else 1.0
 
-    def levels(self, name: Any) -> tuple[Any, ...] | None:
+    def levels(self, name: Hashable) -> tuple[Any, ...] | None:
         """Like `labels`, but a number that had two values at the fit has them as its levels."""
         return self.labels(name) or self.pairs.get(name)
 
@@ -146,7 +148,7 @@ class Inputs:
         """A file of format 1 does not say which numbers had two values."""
         return self.result.frame is not None or two_valued.__name__ in self.result.memory
 
-    def settings(self, name: Any, values: Sequence[Any]) -> Settings:
+    def settings(self, name: Hashable, values: Sequence[Any]) -> Settings:
         """Refuses a value that the input cannot take."""
         if (levels := self.labels(name)) is None:
             numbers = [self.number(name, value) for value in values]
@@ -164,7 +166,7 @@ class Inputs:
             scenarios = [Scenario(codes={self.factors[name]: code}) for code in chosen]
         return Settings([levels[code] for code in chosen], scenarios)
 
-    def number(self, name: Any, value: Any, option: str = "at") -> float:
+    def number(self, name: Hashable, value: Any, option: str = "at") -> float:
         """A value of a numeric column, or for the option "change" a difference between two.
 
         Dates and spans of time count in days.
@@ -186,7 +188,7 @@ class Inputs:
             raise GlmError(f"{option}[{shown(name)}] must be {wanted}, not {shown(value)}.")
         return float(number)
 
-    def _shown(self, name: Any, value: Any, number: float) -> Any:
+    def _shown(self, name: Hashable, value: Any, number: float) -> Any:
         """Dates and spans are computed on as days, and shown as what they were."""
         types = self.model.recipe.scope.types
         if (kind := types.times.get(name)) not in ("M", "m") or not isinstance(value, Real):
@@ -217,7 +219,7 @@ def _uses(model: Model) -> dict[Any, list[int]]:
     return uses
 
 
-def _tally(name: Any, as_labels: bool, part: UsableRows) -> Tally | None:
+def _tally(name: Hashable, as_labels: bool, part: UsableRows) -> Tally | None:
     if not part.rows.size or not (as_labels or isinstance(part.columns[name], Factor)):
         return None
     return Tally.of([part.columns.labels(name)], [None], part.rows.size)
@@ -241,7 +243,7 @@ def two_valued(result: Result) -> list[list[Any]]:
     return [[name, *sorted(values)] for name, values in zip(names, found) if len(values) == 2]
 
 
-def _few_values(part: UsableRows, name: Any) -> set[float]:
+def _few_values(part: UsableRows, name: Hashable) -> set[float]:
     """All the values of a number, or three of them if it has more."""
     if isinstance(x := part.columns[name], Factor):
         return set()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -58,14 +58,14 @@ class Population:
         keys = dict(zip(by, map(_values, tally.factors)))
         return cls(inputs, parts.map(partial(_grouped, keys)) if by else parts, keys, tally.sums[0])
 
-    def quantiles(self, name: Any, shares: Sequence[float]) -> Array:
+    def quantiles(self, name: Hashable, shares: Sequence[float]) -> Array:
         def values(part: UsableRows) -> tuple[Array, Array | None]:
             known = part.take(np.flatnonzero(~np.isnan(_numbers(part, name))))
             return _numbers(known, name), known.rows.count
 
         return ranks.quantiles(self.parts.map(values), np.asarray(shares))
 
-    def typical(self, name: Any) -> list[Any]:
+    def typical(self, name: Hashable) -> list[Any]:
         """In each group, the weighted mean of a number, or the commonest level."""
         count = len(self.weights)
         if self.inputs.labels(name) is None:
@@ -109,7 +109,7 @@ class Population:
         return [total / self.weights[:, None] for total in totals]
 
 
-def _as_list(name: Any, value: Any) -> list[Any]:
+def _as_list(name: Hashable, value: Any) -> list[Any]:
     values = list(value) if pd.api.types.is_list_like(value) else [value]
     if not values:
         raise GlmError(f"at[{shown(name)}] is empty. Give one value or more.")
@@ -120,7 +120,7 @@ def _values(factor: Factor) -> list[Any]:
     return [factor.levels[code] for code in factor.codes.tolist()]
 
 
-def _numbers(part: UsableRows, name: Any) -> Array:
+def _numbers(part: UsableRows, name: Hashable) -> Array:
     values = part.columns[name]  # A part without values may hold them as labels.
     return values.as_numbers() if isinstance(values, Factor) else np.asarray(values, np.float64)
 
@@ -140,7 +140,7 @@ def _grouped(keys: Table, part: UsableRows) -> UsableRows:
     return part if groups.min(initial=0) >= 0 else part.take(np.flatnonzero(groups >= 0))
 
 
-def _moments(name: Any, count: int, part: UsableRows) -> Array:
+def _moments(name: Hashable, count: int, part: UsableRows) -> Array:
     x, weight = _numbers(part, name), part.rows.total_weight()
     weight = ~np.isnan(x) * (1.0 if weight is None else weight)
     return np.array(
@@ -148,6 +148,6 @@ def _moments(name: Any, count: int, part: UsableRows) -> Array:
     )
 
 
-def _by_level(name: Any, count: int, part: UsableRows) -> Tally:
+def _by_level(name: Hashable, count: int, part: UsableRows) -> Tally:
     factors = [Factor(part.groups, tuple(range(count))), part.columns.labels(name)]
     return Tally.of(factors, [part.rows.total_weight()], part.rows.size)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -62,7 +62,7 @@ def margins(
     )
 
 
-def _own_values(population: Population, name: Any) -> Settings:
+def _own_values(population: Population, name: Hashable) -> Settings:
     inputs = population.inputs
     levels = inputs.levels(name) or np.unique(population.quantiles(name, _QUARTILES)).tolist()
     return inputs.settings(name, levels)

@@ -42,7 +42,7 @@ class ScoresAlong(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Along:
-    name: Any
+    name: Hashable
     unseen: str
     by: Sequence[Any]
     result: Result
@@ -91,7 +91,7 @@ class Along:
         """Those of the rows that all the choices keep."""
         return located.map(partial(_placed, self.reader(self.name), bool(self.levels), choices))
 
-    def reader(self, name: Any) -> Reader:
+    def reader(self, name: Hashable) -> Reader:
         inputs, model = self.population.inputs, self.result.model
         if (levels := inputs.levels(name)) is None:
             return partial(_numbers, name)
@@ -127,12 +127,12 @@ class Along:
         return x
 
 
-def _numbers(name: Any, part: Located) -> Array:
+def _numbers(name: Hashable, part: Located) -> Array:
     values = part.columns[name]  # A part without values may hold them as labels.
     return part.at_scores(values.as_numbers() if isinstance(values, Factor) else values) * 1.0
 
 
-def _codes(name: Any, levels: tuple[Any, ...], part: Located) -> Array:
+def _codes(name: Hashable, levels: tuple[Any, ...], part: Located) -> Array:
     return part.labels(name).recoded(levels).codes.astype(np.intp)
 
 

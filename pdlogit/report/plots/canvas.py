@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from math import ceil
 from typing import TYPE_CHECKING, Any
@@ -49,7 +49,7 @@ def axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
     return ax
 
 
-def plain(label: Any, most: int = 44) -> str:
+def plain(label: Hashable, most: int = 44) -> str:
     """One short line that matplotlib shows as it is. Names tend to differ at their ends."""
     text = " ".join(str(label).split())
     if len(text) > most:

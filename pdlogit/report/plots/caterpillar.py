@@ -21,7 +21,7 @@ _MAX_DRAWN = 500  # More levels than this are finer than a page shows.
 
 
 def caterpillar(
-    table: pd.DataFrame, group: Any, term: Any, conf_level: float, ax: Axes | None
+    table: pd.DataFrame, group: Hashable, term: Hashable, conf_level: float, ax: Axes | None
 ) -> Axes:
     table = _only(_only(table, "group", group), "term", term)
     group, term = plain(table.group.iloc[0], 24), plain(table.term.iloc[0], 24)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +25,7 @@ MAX_POINTS = 2000  # More would hide each other, so a sample is drawn.
 
 
 def classification(
-    results: Collection, x: Any, data: Any, unseen: str, threshold: float, ax: Axes | None
+    results: Collection, x: Hashable, data: Any, unseen: str, threshold: float, ax: Axes | None
 ) -> Axes:
     def judged(scores: Scores) -> tuple[Array, Array, Array]:
         """The height of each row, and its weight that is right and wrong. Shares have both."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
@@ -42,7 +42,7 @@ class _EffectCurve(NamedTuple):
 class EffectPlot:
     """What `plot.effect` is asked for."""
 
-    x: Any
+    x: Hashable
     by: Sequence[Any]
     at: Mapping[Any, Any]
     shows_data: bool

@@ -8,7 +8,7 @@ the logit for probabilities, the log for positive means, and otherwise the ident
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -94,7 +94,7 @@ def adjusted_for(along: Along, held: Iterable[Any]) -> list[Any]:
     return [name for name in along.result.model.recipe.columns("predict") if name not in fixed]
 
 
-def _is_level(along: Along, name: Any, value: Any) -> bool:
+def _is_level(along: Along, name: Hashable, value: Any) -> bool:
     return value in (along.population.inputs.levels(name) or ())
 
 
@@ -113,7 +113,7 @@ def _choices(along: Along, key: Key, at: Mapping[Any, list[Any]]) -> list[Choice
     return choices
 
 
-def _has_label(name: Any, label: Any, part: Located) -> Array:
+def _has_label(name: Hashable, label: Hashable, part: Located) -> Array:
     return np.asarray(part.labels(name).recoded((label,)).codes == 0)
 
 
