@@ -124,7 +124,7 @@ def _with_reach(basis: Basis, gram: Arrow) -> Basis:
 
 def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
     """The median of each dense column, and the typical size of every column, blind to outliers."""
-    block = Block(design, data.glimpse(design))
+    block = data.glimpse_block(design)
     ordered = np.sort(block.dense.matrix, axis=1)
     tenth = block.size // 10
     median = ordered[:, block.size // 2] * centred

@@ -68,6 +68,8 @@ class Block:
         """The sums that X'WX is made of. `Design.assemble` puts them in place."""
         weight = np.ones(self.size) if weight is None else weight
         gram = Gram(self._dense_gram(weight), [], [], [])
+        if not self.codes:
+            return gram
         pieces = list(zip(self.design.layout.coded, self.codes, self.values))
         for i, (piece, codes, value) in enumerate(pieces):
             own = weight if value is None else weight * value

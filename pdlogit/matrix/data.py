@@ -122,5 +122,11 @@ class Data:
             return self.parts.whole("").part(0, self.size)
         return self.sample(min(_GLIMPSE / self.size, 1)).parts.whole("")
 
+    def glimpse_block(self, design: Design) -> Block:
+        """Those rows of the model matrix. If they are all, the passes then use the same block."""
+        if self.size <= min(thresholds.LEAST_BLOCK_ROWS, _GLIMPSE) and self.parts.in_memory:
+            return next(each_block(self.parts.whole(""), design, lambda block: block))
+        return Block(design, self.glimpse(design))
+
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"sampled": None}

@@ -135,9 +135,10 @@ class Options:
     @cached_property
     def given(self) -> list[str]:
         """The options that are not at their defaults."""
-        return [
-            name for name, default in _DEFAULTS.items() if _differs(getattr(self, name), default)
+        changed = [
+            name for name, default in _DEFAULTS.items() if getattr(self, name) is not default
         ]
+        return [name for name in changed if _differs(getattr(self, name), _DEFAULTS[name])]
 
     @property
     def kind(self) -> type[Family]:
@@ -146,7 +147,7 @@ class Options:
     @property
     def has_design(self) -> bool:
         """Whether the errors are those of a survey's design."""
-        return any(name is not None for name in (self.strata, self.fpc, self.subset))
+        return self.strata is not None or self.fpc is not None or self.subset is not None
 
     @property
     def sets(self) -> tuple[Any, ...]:

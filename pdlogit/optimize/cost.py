@@ -23,12 +23,13 @@ _FLOPS_PER_ROW = 500  # What LAPACK does in the time that a pass spends on a row
 
 def curvature_cost(predictor: Predictor, data: Data) -> float:
     """Of adding up the information, and of factorising it."""
-    core, levels = len(predictor.design.rest) * predictor.outputs, predictor.local.size
+    design, outputs = predictor.design, predictor.outputs
+    core, levels = len(design.rest) * outputs, len(design.local) * outputs
     factorising = core**2 * (core / 3 + levels) / _FLOPS_PER_ROW / max(data.size, 1)
     if not data.parts.in_memory:
         return _FROM_PARTITIONS + factorising
-    dense = len(predictor.design.dense_columns)
-    return _IN_MEMORY + predictor.outputs**2 / _OUTPUT_PAIRS + dense / _DENSE_COLUMNS + factorising
+    dense = len(design.dense_columns)
+    return _IN_MEMORY + outputs**2 / _OUTPUT_PAIRS + dense / _DENSE_COLUMNS + factorising
 
 
 def repays_new_curvature(size: float, rate: float, tolerance: float, cost: float) -> bool:

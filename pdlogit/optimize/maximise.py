@@ -129,7 +129,7 @@ class _Ascent:
 
     def maximum(self, run: Run[Cholesky]) -> Maximum:
         separation = self.separation
-        if self.tolerance <= TOLERANCE and len(separation.span) > 1:
+        if self.tolerance <= TOLERANCE and separation.cone and len(separation.span) > 1:
             separation = separation.widened()
         return Maximum(separation.limited, run, separation)
 

@@ -130,7 +130,7 @@ def exact_subsets(problem: Problem, coef: Array, curvature: Cholesky) -> Iterato
     likelihood, free = problem.likelihood, ~problem.likelihood.pinned
     if not 0 < (columns := int(free.sum())) <= _SUBSET_COLUMNS:
         return
-    block = Block(problem.design, problem.data.glimpse(problem.design))
+    block = problem.data.glimpse_block(problem.design)
     variances = Covariance.inverse_of(curvature).of_rows(problem.predictor, block)
     information = likelihood.information(block, coef)
     if not (variances * information).max() > _LEVERAGE:

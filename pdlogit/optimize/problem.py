@@ -179,7 +179,7 @@ class Problem:
         if not len(self.design.local):
             return 0.0
         likelihood, coef = replace(self.likelihood, limit=None), next(self.cold_starts())
-        block = Block(self.design, self.data.glimpse(self.design))
+        block = self.data.glimpse_block(self.design)
         return _PRIOR_ROWS * float(
             likelihood.predictor.row_weight(likelihood.information(block, coef)).mean()
         )

@@ -101,7 +101,7 @@ class Separation:
     @cached_property
     def limited(self) -> Problem:
         """The problem that is left at the limit."""
-        if self.pure is None and not len(self.span):
+        if self.pure is None and self.cone is None:
             return self.problem
         pinned = self._pinned_by_levels.copy()
         pinned[self._echelon.pivots] = True
