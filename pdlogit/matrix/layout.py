@@ -115,7 +115,7 @@ class Layout:
 
         `eliminate` gives the columns of the factor to eliminate, where that is already settled.
         """
-        self.variables, self.terms, self.is_coded = variables, terms, coded
+        self.variables, self.terms = variables, terms
         self.intercept = bool(terms) and not terms[0].variables
         self.spans: list[range] = []
         pieces: list[Piece] = []

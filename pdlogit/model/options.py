@@ -10,6 +10,7 @@ from typing import Any
 
 from pdlogit.errors import GlmError
 from pdlogit.families import FAMILIES, Family
+from pdlogit.families.links import LINKS
 from pdlogit.frame.columns import name_list
 from pdlogit.validation import choice
 
@@ -125,7 +126,7 @@ class Options:
                 "Use 'HC0' or 'HC1'.",
             ),
             (
-                self.exposure is not None and self.link not in ("log", "cloglog"),
+                self.exposure is not None and not self.models_rate,
                 f"exposure multiplies a rate, which the {self.link} link lacks. Use offset.",
             ),
         ):
@@ -143,6 +144,11 @@ class Options:
     @property
     def kind(self) -> type[Family]:
         return FAMILIES[self.family]
+
+    @property
+    def models_rate(self) -> bool:
+        """Whether an exposure multiplies what is modelled."""
+        return LINKS[self.link].is_log_rate
 
     @property
     def has_design(self) -> bool:

@@ -140,7 +140,7 @@ class Reader:
         """Rows with no exposure and no event have the mean 0, and say nothing of a rate."""
         options = self.options
         has_one_mean = options.kind.response in ("binary", "number")
-        if rows.offset is None or options.link not in ("log", "cloglog") or not has_one_mean:
+        if rows.offset is None or not options.models_rate or not has_one_mean:
             return
         unexposed = rows.offset == -np.inf
         if rows.y is not None:

@@ -69,7 +69,7 @@ class Recipe:
     @cached_property
     def exposures(self) -> list[Expression]:
         """The offsets that are the log of what was at risk, if the mean is in proportion to it."""
-        if self.options.link not in ("log", "cloglog"):
+        if not self.options.models_rate:
             return []
         return [offset for offset in self.offsets if _is_logarithm(offset.tree)]
 
