@@ -20,9 +20,9 @@ from pdlogit.estimators.absorbed.regression import Regression
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
 from pdlogit.results.averaging import Averaging, averaging_of
-from pdlogit.results.estimate import UNSEEN
+from pdlogit.results.estimate import is_moved_by
 from pdlogit.results.result import Result
-from pdlogit.results.uncertainty import Uncertainty
+from pdlogit.results.uncertainty import Uncertainty, diagonal_scale
 
 _TOGETHER = 32  # Quantities that share a solve and a pass. Their meat costs the square of this.
 _REPEATED = 1e-12  # A combination of quantities with less of their variance is none.
@@ -40,11 +40,9 @@ class WithEffects(Averaging):
         return self._is_moved(jacobian, self.estimate.effects.alias_probe)
 
     def _is_moved(self, jacobian: Array, probe: Array | None) -> Array:
-        if probe is None:
-            return np.zeros(len(jacobian), bool)
         units = 1 / self.estimate.likelihood.basis.column_scale
         units = np.append(units, np.ones(self.estimate.groupings.size))
-        return np.asarray(abs(jacobian @ probe) > UNSEEN * (abs(jacobian) @ units))
+        return is_moved_by(jacobian, probe, units)
 
     def variances(self, result: Result, jacobian: Array, covariance: Covariance) -> Array:
         of_slopes, of_effects = np.split(jacobian, [len(self.estimate.coef)], axis=1)
@@ -102,7 +100,7 @@ def _uncertainty(
     slopes = within.cholesky.solve(of_columns - within.effects.T @ right)
     effects = system.solve(right, EXACT**2 * system.energy(right)).effects - within.effects @ slopes
     matrix = of_columns.T @ slopes + right.T @ effects  # J H^-1 J'.
-    scale = np.sqrt(abs(matrix.diagonal())) + 1e-150
+    scale = diagonal_scale(matrix)
     values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
     values, vectors = values[values > _REPEATED], vectors[:, values > _REPEATED]
     inverse = Covariance(scale[:, None] * vectors * np.sqrt(values))

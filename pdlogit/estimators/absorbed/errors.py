@@ -19,9 +19,9 @@ from pdlogit.errors import GlmError, InferenceWarning, warn
 from pdlogit.estimators.absorbed.estimate import AbsorbedEstimate, absorbed
 from pdlogit.estimators.absorbed.groupings import sums_by
 from pdlogit.estimators.absorbed.information import EXACT, Information
-from pdlogit.estimators.absorbed.maximise import Maximum
+from pdlogit.estimators.absorbed.maximise import PanelMaximum
 from pdlogit.estimators.absorbed.one_unit import OneUnit
-from pdlogit.estimators.absorbed.panel import Columns, Panel, Working
+from pdlogit.estimators.absorbed.panel import Panel, PanelColumns, Working
 from pdlogit.estimators.absorbed.redundancy import DEPENDENT, MAX_FACTORISED
 from pdlogit.estimators.absorbed.regression import Regression, regression
 from pdlogit.formula.terms import code_terms
@@ -49,7 +49,7 @@ _REACH = (
 
 
 def uncertainty(
-    model: Model, frame: ModelFrame, maximum: Maximum, estimate: AbsorbedEstimate
+    model: Model, frame: ModelFrame, maximum: PanelMaximum, estimate: AbsorbedEstimate
 ) -> Uncertainty:
     whitened = whitening(maximum.problem.loss.columns, maximum.information())
     inverse = Covariance(whitened.mix.T)
@@ -58,7 +58,7 @@ def uncertainty(
     return uncertainty_of(model, estimate, frame, inverse, scores)
 
 
-def whitening(columns: Columns, information: Information) -> Columns:
+def whitening(columns: PanelColumns, information: Information) -> PanelColumns:
     """The columns within the levels, mixed so that their information is the identity."""
     within = information.within(EXACT)
     root = within.cholesky.inverse_factor()
@@ -94,7 +94,7 @@ def _weight(estimate: AbsorbedEstimate, block: Block) -> Array:
 @dataclass(frozen=True, eq=False)
 class WithinScores(WhitenedScores):
     estimate: AbsorbedEstimate
-    whitened: Columns
+    whitened: PanelColumns
     leverages: Leverages | None  # Where the covariance needs them.
 
     def of_block(self, block: Block) -> WhitenedRows:
@@ -145,7 +145,7 @@ class WithinScores(WhitenedScores):
 class Leverages:
     """The effects' part takes a factorisation of D'WD, so the design must be small."""
 
-    whitened: Columns
+    whitened: PanelColumns
     predictor: Predictor  # Of D, as the terms of an ordinary model.
     inverse: Covariance
 
@@ -156,7 +156,7 @@ class Leverages:
 
     @classmethod
     def of(
-        cls, model: Model, data: Data, estimate: AbsorbedEstimate, whitened: Columns
+        cls, model: Model, data: Data, estimate: AbsorbedEstimate, whitened: PanelColumns
     ) -> Leverages:
         terms = code_terms([(p,) for p in estimate.groupings.places], model.variables, False)
         design = Design(Layout(model.variables, terms, coded=True))
@@ -168,7 +168,7 @@ class Leverages:
 
     @classmethod
     def if_needed(
-        cls, model: Model, data: Data, estimate: AbsorbedEstimate, whitened: Columns
+        cls, model: Model, data: Data, estimate: AbsorbedEstimate, whitened: PanelColumns
     ) -> Leverages | None:
         if (cov := model.options.cov) not in ("HC2", "HC3"):
             return None

@@ -13,8 +13,8 @@ from pdlogit.estimators.absorbed.infinities import infinities
 from pdlogit.estimators.absorbed.information import Information
 from pdlogit.estimators.absorbed.levels import LevelSystem
 from pdlogit.estimators.absorbed.limits import OPENED, Limits, Peeled
-from pdlogit.estimators.absorbed.maximise import Maximum
-from pdlogit.estimators.absorbed.panel import Columns, Panel, Shape, Working
+from pdlogit.estimators.absorbed.maximise import PanelMaximum
+from pdlogit.estimators.absorbed.panel import Panel, PanelColumns, Shape, Working
 from pdlogit.estimators.absorbed.redundancy import Redundancy
 from pdlogit.matrix.basis import Basis, noise
 from pdlogit.matrix.block import Block
@@ -25,7 +25,7 @@ from pdlogit.results.result import Result
 
 
 @dataclass(frozen=True, eq=False)
-class Effects:
+class AbsorbedEffects:
     values: Array  # The finite part of each level's.
     reported: Array  # Normalised, and infinite or NaN for a level at a limit.
     rank: int  # Of D.
@@ -42,7 +42,7 @@ class Effects:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AbsorbedEstimate(Estimate):
     groupings: Groupings
-    effects: Effects
+    effects: AbsorbedEffects
 
     @cached_property
     def rank(self) -> int:
@@ -79,7 +79,7 @@ class AbsorbedEstimate(Estimate):
         return eta
 
 
-def estimate_of(model: Model, maximum: Maximum) -> AbsorbedEstimate:
+def estimate_of(model: Model, maximum: PanelMaximum) -> AbsorbedEstimate:
     """As in the model with the factors as terms, the rank counts what separated rows determine."""
     panel, limits, run = maximum.problem.panel, maximum.limits, maximum.run
     shape, size = panel.shape, panel.shape.design.size
@@ -103,7 +103,7 @@ def estimate_of(model: Model, maximum: Maximum) -> AbsorbedEstimate:
         limits = limits.in_levels_alone(panel, maximum.family)
     probe = alias_probe[:size] if whole.aliased.any() else None
     basis = Basis(shape.design, whole.spread, whole.aliased, probe)
-    effects = Effects(
+    effects = AbsorbedEffects(
         values,
         _reported(model, maximum, of_kept, values, beyond),
         of_whole.rank,
@@ -134,11 +134,11 @@ def _counts(panel: Panel, left_out: Limits | None) -> LevelSystem:
         return Working(weight, weight)
 
     groupings = panel.shape.groupings
-    sums = panel.sums(Columns(groupings, np.empty((0, panel.shape.design.size))), working)
+    sums = panel.sums(PanelColumns(groupings, np.empty((0, panel.shape.design.size))), working)
     return Information(groupings, sums).system
 
 
-def for_new_rows(model: Model, effects: Effects) -> Groupings:
+def for_new_rows(model: Model, effects: AbsorbedEffects) -> Groupings:
     """An unseen level has the mean of the finite effects, weighted as their rows were."""
     groupings = Groupings.of(model)
     shares = np.concatenate([np.asarray(model.variables[p].shares) for p in groupings.places])
@@ -151,7 +151,7 @@ def absorbed(result: Result) -> AbsorbedEstimate:
 
 
 def _reported(
-    model: Model, maximum: Maximum, redundancy: Redundancy, values: Array, beyond: Array
+    model: Model, maximum: PanelMaximum, redundancy: Redundancy, values: Array, beyond: Array
 ) -> Array:
     """The formula's first factor has the intercept, as in `y ~ 0 + a + b + x`."""
     limits, groupings = maximum.limits, maximum.limits.shape.groupings

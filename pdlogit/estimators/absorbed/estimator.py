@@ -16,7 +16,7 @@ from pdlogit.estimators.absorbed.estimate import absorbed, estimate_of
 from pdlogit.estimators.absorbed.groupings import Groupings
 from pdlogit.estimators.absorbed.information import EXACT
 from pdlogit.estimators.absorbed.limits import Peeled
-from pdlogit.estimators.absorbed.maximise import Maximum, maximise
+from pdlogit.estimators.absorbed.maximise import PanelMaximum, maximise
 from pdlogit.estimators.absorbed.panel import Panel, Shape, Working
 from pdlogit.estimators.absorbed.regression import regression
 from pdlogit.estimators.estimator import COVARIANCE, OFFSETS, WEIGHTS, Estimator, Restricted
@@ -150,7 +150,7 @@ class Absorbed(Estimator):
         return replace(result, estimate=saving.restored(result.model, result.estimate, record))
 
 
-def _maximum(model: Model, data: Data, family: Family) -> Maximum:
+def _maximum(model: Model, data: Data, family: Family) -> PanelMaximum:
     groupings, sizes = Groupings.of(model), [term.size(model.variables) for term in model.terms]
     if sum(sizes) > MAX_COLUMNS or sum(sizes) * groupings.size > MAX_BY_LEVEL:
         largest = model.terms[int(np.argmax(sizes))].name(model.variables)

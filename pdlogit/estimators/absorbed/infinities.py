@@ -8,15 +8,15 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.estimators.absorbed.limits import OPENED
-from pdlogit.estimators.absorbed.maximise import Maximum, maximise
-from pdlogit.estimators.absorbed.panel import Columns
+from pdlogit.estimators.absorbed.maximise import PanelMaximum, maximise
+from pdlogit.estimators.absorbed.panel import PanelColumns
 from pdlogit.matrix.block import Block
 from pdlogit.results.estimate import UNSEEN
 
 _PARALLEL = 1 - 1e-13  # A cosine.
 
 
-def infinities(maximum: Maximum, level_probe: Array) -> Array:
+def infinities(maximum: PanelMaximum, level_probe: Array) -> Array:
     """For each slope: 0 if it is finite, else inf, -inf, or NaN if either would do.
 
     A slope that only separated rows determine is infinite if fewer are separated without it.
@@ -42,7 +42,7 @@ def infinities(maximum: Maximum, level_probe: Array) -> Array:
     return np.where(is_moved, signs * np.inf, 0)
 
 
-def _is_margin(maximum: Maximum, free: Columns, level_probe: Array) -> Array:
+def _is_margin(maximum: PanelMaximum, free: PanelColumns, level_probe: Array) -> Array:
     """Which slopes move just as some separated row does, like the dummy of a pure level.
 
     That row is not separated without the slope, so no refit is needed to show it.

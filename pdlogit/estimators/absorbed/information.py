@@ -16,7 +16,7 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.estimators.absorbed.groupings import Groupings
 from pdlogit.estimators.absorbed.levels import LevelSystem
-from pdlogit.estimators.absorbed.panel import Sums
+from pdlogit.estimators.absorbed.panel import PanelSums
 from pdlogit.matrix.arrow import Arrow, Cholesky
 
 EXACT = 1e-8  # The relative error left in the columns from which standard errors come.
@@ -48,7 +48,7 @@ class Information:
     """Z is found when it is first needed, and only as accurately as it is needed."""
 
     def __init__(
-        self, groupings: Groupings, sums: Sums, earlier: Information | None = None
+        self, groupings: Groupings, sums: PanelSums, earlier: Information | None = None
     ) -> None:
         """`earlier` is of the same columns under other weights, and gives a start."""
         assert sums.crosstabs is not None

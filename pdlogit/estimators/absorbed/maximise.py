@@ -15,7 +15,7 @@ from pdlogit.errors import ConvergenceError
 from pdlogit.estimators.absorbed.information import Information
 from pdlogit.estimators.absorbed.limits import Limits, Peeled
 from pdlogit.estimators.absorbed.panel import Panel, Working
-from pdlogit.estimators.absorbed.problem import Problem
+from pdlogit.estimators.absorbed.problem import PanelProblem
 from pdlogit.estimators.absorbed.regression import Regression, regression
 from pdlogit.families.exponential import Exponential
 from pdlogit.families.family import Family
@@ -36,8 +36,8 @@ _INSIDE = 0.03  # The share of their room by which responses are first kept off 
 
 
 @dataclass(frozen=True, eq=False)
-class Maximum:
-    problem: Problem
+class PanelMaximum:
+    problem: PanelProblem
     run: Run[Information]
 
     @property
@@ -73,13 +73,13 @@ class Maximum:
 
         return self.problem.panel.total(of_block)
 
-    def refit(self, family: Family, tolerance: float) -> Maximum:
+    def refit(self, family: Family, tolerance: float) -> PanelMaximum:
         """For another shape of the same family, which separates the same rows."""
         problem = self.problem.with_family(family)
         run = newton(problem, [self.run.coef], tolerance=tolerance)
         if not (run.converged or _is_flat(problem, run)):
             raise _no_maximum(family)
-        return Maximum(problem, replace(run, history=self.run.history + run.history))
+        return PanelMaximum(problem, replace(run, history=self.run.history + run.history))
 
     def information(self) -> Information:
         """That which standard errors come from."""
@@ -88,12 +88,12 @@ class Maximum:
         return self.problem.information(self.run.coef)
 
 
-def maximise(panel: Panel, family: Family, peeled: Peeled) -> Maximum:
+def maximise(panel: Panel, family: Family, peeled: Peeled) -> PanelMaximum:
     """A run that converges without a stall shows that nothing else is separated."""
     limits = Limits(panel.shape, peeled)
     tolerance = _ONE_STEP if family.is_quadratic else TOLERANCE
     while True:  # Each turn but the last sets more rows aside.
-        problem = Problem.of(panel, family, limits)
+        problem = PanelProblem.of(panel, family, limits)
         starts = _inside(problem) if family.has_boundary else problem.starts()
         history: list[Iteration] = []
         for attempt, patience in enumerate(_PATIENCE if family.can_separate else _PATIENCE[-1:]):
@@ -104,13 +104,13 @@ def maximise(panel: Panel, family: Family, peeled: Peeled) -> Maximum:
             if found is not limits:
                 break
             if run.converged or (attempt >= _SEARCHES and _is_flat(problem, run)):
-                return Maximum(problem, replace(run, history=history))
+                return PanelMaximum(problem, replace(run, history=history))
         else:
             raise _no_maximum(family)
         limits = found
 
 
-def _separation(problem: Problem, run: Run[Information]) -> Limits:
+def _separation(problem: PanelProblem, run: Run[Information]) -> Limits:
     """The limits, with a further direction if the last step or all the steps together show one."""
     loss = problem.loss
     for hint, least in ((run.step, _MOVING), (run.coef, _FAR)):
@@ -122,7 +122,7 @@ def _separation(problem: Problem, run: Run[Information]) -> Limits:
     return loss.limits
 
 
-def _inside(problem: Problem) -> Iterable[Array]:
+def _inside(problem: PanelProblem) -> Iterable[Array]:
     """A start from behind a barrier, without which a step could strand a mean on its edge."""
     family = problem.loss.family
     assert isinstance(family, Exponential)
@@ -146,7 +146,7 @@ def _no_maximum(family: Family) -> ConvergenceError:
     )
 
 
-def _is_flat(problem: Problem, run: Run[Information]) -> bool:
+def _is_flat(problem: PanelProblem, run: Run[Information]) -> bool:
     """Whether all that still moves is the effects of levels that are fitted to every digit.
 
     Their maximum is finite, but lies so deep in the tails that the likelihood cannot show where.

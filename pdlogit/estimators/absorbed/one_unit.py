@@ -14,7 +14,7 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.covariance import support
-from pdlogit.estimators.absorbed.panel import Columns, Panel, Shape
+from pdlogit.estimators.absorbed.panel import Panel, PanelColumns, Shape
 from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data
@@ -26,7 +26,7 @@ _VANISHED = 1e-10  # The share of a column that is only rounding.
 
 @dataclass(frozen=True, eq=False)
 class OneUnit:
-    directions: Columns  # Each is zero outside one unit, and has an information of 1.
+    directions: PanelColumns  # Each is zero outside one unit, and has an information of 1.
     nested: Array  # For each level within one unit, the inverse of its information. Otherwise 0.
     is_full_rank: bool  # Whether every column could be judged.
 
@@ -51,7 +51,7 @@ class OneUnit:
         shift[span, :-1] = np.nan_to_num(sums[span, 3:].sum(axis=0) / total)
         shift[is_nested, :-1] = means[is_nested, 2:]
         shift[span, -1] = -1.0 * ~is_nested[span]  # The constant, on the other levels.
-        columns = Columns(groupings, np.vstack([kept, np.zeros(shape.design.size)]), shift)
+        columns = PanelColumns(groupings, np.vstack([kept, np.zeros(shape.design.size)]), shift)
 
         def moments(block: Block) -> list[Array]:
             matrix, own = columns.of(block), weight(block)

@@ -61,7 +61,7 @@ def _cut(size: int, count: int) -> list[slice]:
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class PanelColumns:
     """U = X T' - D Z: the q columns that stand for X while the likelihood is maximised."""
 
     groupings: Groupings
@@ -78,11 +78,11 @@ class Columns:
             columns -= self.groupings.matvec(block.rows, self.shift).T
         return columns
 
-    def mixed(self, weights: Array, shift: Array | None = None) -> Columns:
+    def mixed(self, weights: Array, shift: Array | None = None) -> PanelColumns:
         """Combinations of these columns, a row of `weights` for each, less D times `shift`."""
         if self.shift is not None:
             shift = add(self.shift @ weights.T, shift)
-        return Columns(self.groupings, weights @ self.mix, shift)
+        return PanelColumns(self.groupings, weights @ self.mix, shift)
 
     def in_shape(self, coef: Array) -> Array:
         """From coefficients of [U D] to those of [X D]."""
@@ -101,7 +101,7 @@ class Working(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sums:
+class PanelSums:
     """For scores s and weights W. Without weights, only the parts with s are there."""
 
     loss: float
@@ -110,8 +110,8 @@ class Sums:
     by_level: Array  # D's, then D'WU, and last the diagonal of D'WD: levels by 2 + q.
     crosstabs: list[Crosstab] | None = None
 
-    def __add__(self, other: Sums) -> Sums:
-        return Sums(
+    def __add__(self, other: PanelSums) -> PanelSums:
+        return PanelSums(
             self.loss + other.loss,
             max(self.worst, other.worst),
             self.by_column + other.by_column,
@@ -153,8 +153,11 @@ class Panel:
         return self.data.parts.reduce(of_part, combine)
 
     def sums(
-        self, columns: Columns, working: Callable[[Block, Array], Working], is_weighted: bool = True
-    ) -> Sums:
+        self,
+        columns: PanelColumns,
+        working: Callable[[Block, Array], Working],
+        is_weighted: bool = True,
+    ) -> PanelSums:
         """`working` is given each block and its part of U, and has weights if `is_weighted`."""
         advance("passes")
         return self.data.parts.reduce(partial(_sums, self.shape, columns, working, is_weighted))
@@ -179,15 +182,15 @@ def _packed(groupings: Groupings, rows: Rows) -> Rows:
 
 def _sums(
     shape: Shape,
-    columns: Columns,
+    columns: PanelColumns,
     working: Callable[[Block, Array], Working],
     is_weighted: bool,
     rows: Rows,
-) -> Sums:
+) -> PanelSums:
     groupings, weights = shape.groupings, np.empty(rows.size * is_weighted)
     width = len(columns) + 2 if is_weighted else 1
 
-    def of_span(span: slice) -> Sums:
+    def of_span(span: slice) -> PanelSums:
         loss, worst, by_column = 0.0, 0.0, np.zeros((len(columns), width))
         terms = np.empty((span.stop - span.start, width))  # s, W U and W, side by side.
         for place, block in shape.blocks(rows, span):
@@ -199,7 +202,7 @@ def _sums(
             loss, worst = loss + found.loss, max(worst, found.worst)
             by_column += np.dot(matrix, own)
         by_level = groupings.transpose_matvec(rows.part(span.start, span.stop), terms)
-        return Sums(loss, worst, by_column[:, : len(columns) + 1], by_level)
+        return PanelSums(loss, worst, by_column[:, : len(columns) + 1], by_level)
 
-    sums = reduce(Sums.__add__, parallel_map(of_span, shape.spans(rows)))
+    sums = reduce(PanelSums.__add__, parallel_map(of_span, shape.spans(rows)))
     return replace(sums, crosstabs=groupings.crosstabs(rows, weights)) if is_weighted else sums

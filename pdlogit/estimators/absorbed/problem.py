@@ -12,7 +12,7 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.estimators.absorbed.information import EXACT, Information
 from pdlogit.estimators.absorbed.limits import Limits, side_of
-from pdlogit.estimators.absorbed.panel import Columns, Panel, Working
+from pdlogit.estimators.absorbed.panel import Panel, PanelColumns, Working
 from pdlogit.estimators.absorbed.regression import ENOUGH, Regression, regression
 from pdlogit.families.family import Family
 from pdlogit.matrix.block import Block
@@ -27,7 +27,7 @@ class Loss:
     """How coefficients of [U D] score rows. It travels with the passes, and so holds no rows."""
 
     family: Family
-    columns: Columns
+    columns: PanelColumns
     limits: Limits
 
     def eta(self, coef: Array, block: Block, matrix: Array) -> Array:
@@ -73,7 +73,7 @@ def _cleared(block: Block, separated: Array, found: Working) -> Working:
     return found._replace(score=score, weight=weight)
 
 
-class Problem:
+class PanelProblem:
     def __init__(self, panel: Panel, loss: Loss, first: Regression, means: Means) -> None:
         """`first` is the regression that gave the columns."""
         self.panel, self.loss, self.first, self.means = panel, loss, first, means
@@ -88,15 +88,15 @@ class Problem:
         )
 
     @classmethod
-    def of(cls, panel: Panel, family: Family, limits: Limits) -> Problem:
+    def of(cls, panel: Panel, family: Family, limits: Limits) -> PanelProblem:
         means = Means.of(panel, family)
-        plain = Loss(family, Columns(panel.shape.groupings, np.empty((0, 0))), limits)
+        plain = Loss(family, PanelColumns(panel.shape.groupings, np.empty((0, 0))), limits)
         accuracy = EXACT if family.is_quadratic else ENOUGH  # Least squares ends here.
         first = regression(panel, partial(_working_response, plain, means), accuracy)
         return cls(panel, replace(plain, columns=first.columns), first, means)
 
-    def with_family(self, family: Family) -> Problem:
-        other = Problem(self.panel, replace(self.loss, family=family), self.first, self.means)
+    def with_family(self, family: Family) -> PanelProblem:
+        other = PanelProblem(self.panel, replace(self.loss, family=family), self.first, self.means)
         other.latest = self.latest
         return other
 

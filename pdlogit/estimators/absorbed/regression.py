@@ -16,7 +16,7 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError
 from pdlogit.estimators.absorbed.information import Information
-from pdlogit.estimators.absorbed.panel import Columns, Panel, Working
+from pdlogit.estimators.absorbed.panel import Panel, PanelColumns, Working
 from pdlogit.matrix.basis import WEAK, noise
 from pdlogit.matrix.block import Block
 
@@ -28,10 +28,10 @@ _ROUNDS = 20  # Each gains three digits or more for every weak column.
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    columns: Columns  # One for each column of X that is not aliased.
+    columns: PanelColumns  # One for each column of X that is not aliased.
     information: Information
     aliased: Array  # For each column of X.
-    null: Columns  # One for each that is aliased, which is zero in every row that has weight.
+    null: PanelColumns  # One for each that is aliased, which is zero in every row that has weight.
     spread: Array  # Of each column of X: its standard deviation, or some size if it has none.
 
     def coefficients(self) -> Array:
@@ -61,7 +61,7 @@ def _regression(
 ) -> Regression:
     """No residual is taken on a `shunned` column."""
     groupings, same = panel.shape.groupings, np.eye(panel.shape.design.size)
-    columns = Columns(groupings, same * panel.free)
+    columns = PanelColumns(groupings, same * panel.free)
     for turn in range(_ROUNDS):
         sums = panel.sums(columns, lambda block, _: working(block))
         information = Information(groupings, sums)

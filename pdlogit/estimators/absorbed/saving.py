@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from pdlogit.estimators.absorbed.estimate import AbsorbedEstimate, Effects, for_new_rows
+from pdlogit.estimators.absorbed.estimate import AbsorbedEffects, AbsorbedEstimate, for_new_rows
 from pdlogit.estimators.absorbed.limits import Peeled
 from pdlogit.model.model import Model
 from pdlogit.results.estimate import Estimate
@@ -22,14 +22,14 @@ _EFFECTS = (
 _PEELED = ("levels", "signs", "rising", "falling")
 
 
-def record(effects: Effects) -> dict[str, Any]:
+def record(effects: AbsorbedEffects) -> dict[str, Any]:
     peeled = {name: getattr(effects.peeled, name) for name in _PEELED}
     return {name: getattr(effects, name) for name in _EFFECTS} | {"peeled": peeled}
 
 
 def restored(model: Model, slopes: Estimate, saved: dict[str, Any]) -> AbsorbedEstimate:
     peeled = Peeled(**{name: saved["peeled"][name] for name in _PEELED})
-    effects = Effects(peeled=peeled, **{name: saved[name] for name in _EFFECTS})
+    effects = AbsorbedEffects(peeled=peeled, **{name: saved[name] for name in _EFFECTS})
     return slopes.extended(
         AbsorbedEstimate, groupings=for_new_rows(model, effects), effects=effects
     )
