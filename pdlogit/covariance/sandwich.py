@@ -1,4 +1,10 @@
-"""Robust and clustered covariances: the inverse information on each side of the scores' meat."""
+"""Robust and clustered covariances: the inverse information on each side of the scores' meat.
+
+V = H^-1 M H^-1, where H is the information and M the sum of u u' over the units' scores u, both p
+by p. For n rows, HC1 multiplies V by n / (n - p), and HC2 and HC3 divide each u u' by 1 - h and by
+its square, for the leverage h. For G clusters V is multiplied by G / (G - 1), and with two columns
+it is V_a + V_b - V_ab, the last from their pairs.
+"""
 
 from __future__ import annotations
 

@@ -18,10 +18,11 @@ from pdlogit.matrix.covariance import Covariance
 from pdlogit.results.result import Result
 
 MAX_JOINT = 6_000  # Constraints in one test.
+_DENSE = 200  # Coefficients. For fewer, a sparse matrix costs more to build than it saves.
 
 
 def joint_statistic(values: Array, covariance: Covariance) -> float:
-    """Chi-square. NaN where a value is not finite or the covariance is singular."""
+    """The chi-square v' C^-1 v. NaN where a value is not finite or the covariance is singular."""
     if not 0 < len(values) <= MAX_JOINT or not np.isfinite(values).all():
         return np.nan
     cholesky = Cholesky(Arrow(np.nan_to_num(covariance.matrix()), np.arange(len(values))), None)
@@ -30,7 +31,7 @@ def joint_statistic(values: Array, covariance: Covariance) -> float:
 
 def picking(chosen: Array) -> Any:
     """The combinations that are single coefficients."""
-    if len(chosen) < 200:
+    if len(chosen) < _DENSE:
         return np.eye(len(chosen))[chosen]
     return sparse.eye_array(len(chosen), format="csr")[np.flatnonzero(chosen)]
 
