@@ -20,7 +20,7 @@ _FIELDS = (*TEST_COLUMNS, "stars")
 _P_DECIMALS = 3  # The fewest that tell a p-value from each of the usual levels.
 
 
-class _Piece(NamedTuple):
+class _TemplatePiece(NamedTuple):
     """Literal text, and the field that follows it, as `str.format` reads them."""
 
     literal: str
@@ -54,8 +54,8 @@ class Cells:
             ) from None
 
     @cached_property
-    def _pieces(self) -> list[_Piece]:
-        return [_Piece(*piece) for piece in Formatter().parse(self.template)]
+    def _pieces(self) -> list[_TemplatePiece]:
+        return [_TemplatePiece(*piece) for piece in Formatter().parse(self.template)]
 
     @cached_property
     def fields(self) -> list[str]:
