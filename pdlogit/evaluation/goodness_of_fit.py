@@ -88,8 +88,9 @@ def _fault(
     From V'²/V and V'', `excess` gives a row's part at a weight of 1. No row counts for more than
     `cap`, as one alone cannot spoil a test.
     """
-    family, estimate = result.family, result.estimate
-    bend = family.variance(1.0)[1] - family.variance(0.0)[1]  # These variances are quadratic.
+    family, estimate = result.exponential, result.estimate
+    # These variances are quadratic.
+    bend = family.variance(np.ones(()))[1] - family.variance(np.zeros(()))[1]
 
     def totals(block: Block) -> Array:
         rows = block.rows
@@ -148,7 +149,7 @@ def _hosmer_lemeshow(result: Result) -> list[Verdict]:
 
 def _brant(result: Result) -> list[Verdict]:
     """Whether separate logits, one at each cutpoint, share their slopes: all, then each term's."""
-    model, cuts = result.model, result.family.outcomes - 1
+    model, cuts = result.model, result.categorical.outcomes - 1
     slopes = np.flatnonzero(~result.estimate.likelihood.basis.aliased)[1:]
     if not 0 < (df := (cuts - 1) * len(slopes)) <= MAX_JOINT:
         fault = "there are too many slopes" if df else "it needs three outcomes and a slope"
@@ -160,7 +161,7 @@ def _brant(result: Result) -> list[Verdict]:
     }
     logits, verdicts = _separate_logits(result, slopes), []
     for test, is_chosen in tested.items():
-        df = (cuts - 1) * np.count_nonzero(is_chosen)
+        df = (cuts - 1) * int(np.count_nonzero(is_chosen))
         if logits is None:
             verdicts.append(Verdict(test, np.nan, df, "the logit at one cutpoint is separated"))
             continue
@@ -183,7 +184,7 @@ def _separate_logits(result: Result, slopes: Array) -> _Logits | None:
     is a logit's information and W = (1 - μa) μb (Brant, 1990).
     """
     basis, data = result.estimate.likelihood.basis, result.model_frame(_PURPOSE).data
-    design, cuts = basis.design, result.family.outcomes - 1
+    design, cuts = basis.design, result.categorical.outcomes - 1
     logit, runs = Likelihood(basis, Binomial(result.family.link)), []
     for cut in range(cuts):
 

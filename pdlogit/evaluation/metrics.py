@@ -26,7 +26,7 @@ MAX_PARTITIONED_SUBGROUPS = 200  # Each takes several passes over all the partit
 
 def metrics(result: Result, scored: Scored, threshold: float = 0.5) -> Table:
     if scored.kind == "number":
-        return amounts.metrics(scored, result.family)
+        return amounts.metrics(scored, result.exponential)
     return classification.metrics(scored, threshold)
 
 

@@ -111,7 +111,7 @@ class Binomial(Mixable):
     def latent_variance(self, mean: float) -> float:
         return self.link.latent_variance
 
-    def saturated(self, y: Array, weight: Array, trials: Any, deviance: float, sizes: Any) -> Array:
+    def saturated(self, y: Array, weight: Array, trials: Array | None, dispersion: float) -> Array:
         if not self.proportions:
             return np.zeros(len(y))
         trials = weight if trials is None else trials

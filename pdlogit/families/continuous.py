@@ -34,11 +34,11 @@ class Gaussian(Exponential):
     def loss(self, y: Array, mu: Array) -> Array:
         return np.asarray(0.5 * (y - mu) ** 2)
 
-    def likelihood_dispersion(self, deviance: float, sizes: Any) -> float:
-        return float(deviance / sizes[0])
+    def likelihood_dispersion(self, deviance: float, nobs: float, total_weight: float) -> float:
+        return float(deviance / nobs)
 
-    def saturated(self, y: Array, weight: Array, trials: Any, deviance: float, sizes: Any) -> Array:
-        return -0.5 * np.log(2 * np.pi * self.likelihood_dispersion(deviance, sizes) / weight)
+    def saturated(self, y: Array, weight: Array, trials: Array | None, dispersion: float) -> Array:
+        return -0.5 * np.log(2 * np.pi * dispersion / weight)
 
     def draw(self, rng: np.random.Generator, mean: Array, weight: Any, dispersion: float) -> Array:
         return np.asarray(rng.normal(mean, np.sqrt(dispersion / weight)))
@@ -68,11 +68,11 @@ class Gamma(Exponential):
         ratio = y / mu
         return np.asarray(ratio - 1 - np.log(ratio))
 
-    def likelihood_dispersion(self, deviance: float, sizes: Any) -> float:
-        return float(deviance / sizes[1])
+    def likelihood_dispersion(self, deviance: float, nobs: float, total_weight: float) -> float:
+        return float(deviance / total_weight)
 
-    def saturated(self, y: Array, weight: Array, trials: Any, deviance: float, sizes: Any) -> Array:
-        shape = np.divide(1, self.likelihood_dispersion(deviance, sizes))
+    def saturated(self, y: Array, weight: Array, trials: Array | None, dispersion: float) -> Array:
+        shape = np.divide(1, dispersion)
         constant = shape * np.log(shape) - shape - special.gammaln(shape)
         return np.asarray(weight * (constant - np.log(y, dtype=np.float64)))
 

@@ -48,7 +48,7 @@ class Poisson(Mixable):
         """That of a lognormal with the same mean and variance."""
         return float(np.log1p(self.variance(np.asarray(mean))[0] / mean**2))
 
-    def saturated(self, y: Array, weight: Array, trials: Any, deviance: float, sizes: Any) -> Array:
+    def saturated(self, y: Array, weight: Array, trials: Array | None, dispersion: float) -> Array:
         return np.asarray(weight * by_value(self._log_density_at_mean, y))
 
     def _log_density_at_mean(self, y: Array) -> Array:

@@ -33,11 +33,11 @@ class Exponential(Family):
     def loss(self, y: Array, mu: Array) -> Array:
         """Half the unit deviance."""
 
-    def saturated(self, y: Array, weight: Array, trials: Any, deviance: float, sizes: Any) -> Array:
-        """By row, the log-likelihood at mean y. `sizes` are the totals of counts and of weights."""
+    def saturated(self, y: Array, weight: Array, trials: Array | None, dispersion: float) -> Array:
+        """By row, the log-likelihood at mean y, given the `likelihood_dispersion`."""
         return np.full(len(y), np.nan)  # Unless it `has_likelihood`.
 
-    def likelihood_dispersion(self, deviance: float, sizes: Any) -> float:
+    def likelihood_dispersion(self, deviance: float, nobs: float, total_weight: float) -> float:
         return 1.0
 
     def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:

@@ -23,7 +23,7 @@ from pdlogit.optimize.problem import Likelihood
 
 MAX_PROFILED = 2_000  # Coefficients. Each costs several refits.
 FITS_ITSELF = 1e-10  # A leverage this near 1 is 1.
-UNSEEN = 1e-6  # A row that a probe moves by more than this cannot be estimated.
+UNMOVED = 1e-6  # A row that a probe moves by more than this cannot be estimated.
 
 E = TypeVar("E", bound="Estimate")
 
@@ -107,10 +107,10 @@ class Estimate:
         """The linear predictors of any rows: NaN where the fit cannot estimate them."""
         eta, limit = self.fitted_eta(block), self.likelihood.limit
         if self.alias_probe is not None:
-            moved = abs(self.predictor.eta(block, self.alias_probe)) > UNSEEN
+            moved = abs(self.predictor.eta(block, self.alias_probe)) > UNMOVED
             eta = np.where(np.atleast_2d(moved).any(axis=0), np.nan, eta)
         if limit is not None:  # Two infinities that cancel leave nothing certain.
-            unsure = self.family.is_moved(eta, self.predictor.eta(block, limit.probe), UNSEEN)
+            unsure = self.family.is_moved(eta, self.predictor.eta(block, limit.probe), UNMOVED)
             eta = np.where(unsure, np.nan, eta)
         return eta
 
@@ -126,7 +126,7 @@ class Estimate:
         eta = predictor.linear(block, self.coef)
         eta = eta if block.rows.offset is None else eta + block.rows.offset
         if limit is not None:
-            eta = np.where(abs(predictor.linear(block, limit.probe)) > UNSEEN, np.nan, eta)
+            eta = np.where(abs(predictor.linear(block, limit.probe)) > UNMOVED, np.nan, eta)
             eta = Family.limit(
                 self.family, eta, predictor.linear(block, limit.direction), limit.tolerance
             )
@@ -197,4 +197,4 @@ def is_moved_by(jacobian: Any, probe: Array | None, unit_steps: Array) -> Array:
     """
     if probe is None:
         return np.zeros(jacobian.shape[0], bool)
-    return np.asarray(abs(jacobian @ probe) > UNSEEN * (abs(jacobian) @ unit_steps))
+    return np.asarray(abs(jacobian @ probe) > UNMOVED * (abs(jacobian) @ unit_steps))

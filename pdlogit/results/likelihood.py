@@ -28,7 +28,7 @@ def log_likelihood(result: Result) -> float:
         return 0.0 - deviance / 2
     family = result.exponential
     data, empty = result.model_frame("The likelihood").data, _no_columns(result)
-    sizes = result.nobs, data.total(empty, lambda block: block.total(np.ones(block.size)))
+    total_weight = data.total(empty, lambda block: block.total(np.ones(block.size)))
 
     is_rate = False
     if result.model.response.kind == "number" and not family.estimates_dispersion:
@@ -42,10 +42,10 @@ def log_likelihood(result: Result) -> float:
         weight = np.ones(block.size) if rows.weight is None else rows.weight
         # A rate weighted by its exposure has the likelihood of the count.
         y, weight = (block.y * weight, np.ones(block.size)) if is_rate else (block.y, weight)
-        terms = family.saturated(y, weight, rows.trials, deviance, sizes)
+        terms = family.saturated(y, weight, rows.trials, dispersion)
         return terms.sum() if rows.count is None else terms @ rows.count
 
-    if not (dispersion := family.likelihood_dispersion(deviance, sizes)):
+    if not (dispersion := family.likelihood_dispersion(deviance, result.nobs, total_weight)):
         return np.inf
     return float(data.total(empty, saturated) - deviance / dispersion / 2)
 

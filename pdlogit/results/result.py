@@ -13,6 +13,7 @@ from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
 from pdlogit.families.categorical import Categorical
 from pdlogit.families.exponential import Exponential
+from pdlogit.families.family import Family
 from pdlogit.frame.columns import Columns
 from pdlogit.frame.source import Source
 from pdlogit.matrix.covariance import Covariance
@@ -44,7 +45,7 @@ class Result:
     memory: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def family(self) -> Any:
+    def family(self) -> Family:
         return self.estimate.family
 
     @property

@@ -20,7 +20,7 @@ from pdlogit.matrix.basis import Basis, noise
 from pdlogit.matrix.block import Block
 from pdlogit.model.model import Model
 from pdlogit.optimize.problem import Likelihood, Limit
-from pdlogit.results.estimate import UNSEEN, Estimate
+from pdlogit.results.estimate import UNMOVED, Estimate
 from pdlogit.results.result import Result
 
 
@@ -75,7 +75,7 @@ class AbsorbedEstimate(Estimate):
 
     def _unless_moved(self, block: Block, eta: Array, probe: Array | None) -> Array:
         if probe is not None and probe.any():
-            eta[abs(self.limits.shape.matvec(block, probe)) > UNSEEN] = np.nan
+            eta[abs(self.limits.shape.matvec(block, probe)) > UNMOVED] = np.nan
         return eta
 
 

@@ -11,7 +11,7 @@ from pdlogit.estimators.absorbed.limits import OPENED
 from pdlogit.estimators.absorbed.maximise import PanelMaximum, maximise
 from pdlogit.estimators.absorbed.panel import PanelColumns
 from pdlogit.matrix.block import Block
-from pdlogit.results.estimate import UNSEEN
+from pdlogit.results.estimate import UNMOVED
 
 _PARALLEL = 1 - 1e-13  # A cosine.
 
@@ -26,7 +26,7 @@ def infinities(maximum: PanelMaximum, level_probe: Array) -> Array:
     spread = maximum.of_all_rows.spread
     largest = abs(first.null.mix * spread).max(axis=1, initial=0)
     free = first.null.mixed(np.diag(1 / largest)[~aliased[first.aliased]])
-    is_moved = (abs(free.mix * spread) > UNSEEN).any(axis=0)
+    is_moved = (abs(free.mix * spread) > UNMOVED).any(axis=0)
     signs = np.zeros(len(aliased))
     for direction in reversed(limits.directions):
         slopes = direction[: len(signs)]
@@ -52,7 +52,7 @@ def _is_margin(maximum: PanelMaximum, free: PanelColumns, level_probe: Array) ->
     def of_block(block: Block) -> Array:
         margins = free.of(block)
         lengths = np.linalg.norm(margins, axis=0)
-        is_held = abs(free.groupings.matvec(block.rows, level_probe)) < UNSEEN
+        is_held = abs(free.groupings.matvec(block.rows, level_probe)) < UNMOVED
         telling = is_held & (lengths > OPENED)
         cosines = forms.T @ (margins[:, telling] / lengths[telling])
         return np.asarray((abs(cosines) > _PARALLEL).any(axis=1))

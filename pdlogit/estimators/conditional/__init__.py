@@ -12,7 +12,7 @@ from pdlogit.arrays import Array
 from pdlogit.covariance.kinds import uncertainty_of
 from pdlogit.errors import AliasWarning, GlmError, InferenceWarning, SeparationWarning
 from pdlogit.estimators.conditional.estimate import ConditionalEstimate
-from pdlogit.estimators.conditional.fitting import Solved, fit_sets, model_matrix
+from pdlogit.estimators.conditional.fitting import SolvedSets, fit_sets, model_matrix
 from pdlogit.estimators.conditional.scores import SetScores
 from pdlogit.estimators.conditional.sets import differences, stacks
 from pdlogit.estimators.estimator import Estimator, Restricted
@@ -28,7 +28,7 @@ from pdlogit.model.prepare import ModelFrame
 from pdlogit.model.recipe import Recipe
 from pdlogit.optimize.newton import Objective
 from pdlogit.optimize.problem import Likelihood, Limit
-from pdlogit.results.estimate import UNSEEN
+from pdlogit.results.estimate import UNMOVED
 from pdlogit.results.result import Result
 
 _COUNTS = ("sets", "uninformative_sets", "uninformative_rows")
@@ -170,13 +170,13 @@ def _rows_and_sets(frame: ModelFrame) -> tuple[Rows, Array]:
     return rows, rows.used(rows.columns[-1]).astype(np.intp)
 
 
-def _estimate(solved: Solved, family: Family, codes: Array, y: Array) -> ConditionalEstimate:
+def _estimate(solved: SolvedSets, family: Family, codes: Array, y: Array) -> ConditionalEstimate:
     basis, run, limit = solved.basis, solved.run, None
     reported = basis.design.to_user(run.coef)
     if separated := solved.separated:
         free = np.eye(len(run.coef))[~basis.pinned]
         limit = Limit(
-            separated.direction @ free, UNSEEN, solved.likelihood.pinned, separated.probe @ free
+            separated.direction @ free, UNMOVED, solved.likelihood.pinned, separated.probe @ free
         )
         # A coefficient that has a stand-in, or is mixed into one, may go either way with it.
         mixes = basis.design.to_user(free)

@@ -15,7 +15,7 @@ from pdlogit.estimators.conditional.sets import differences, extreme, stacks
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import each_block
 from pdlogit.matrix.rows import Rows
-from pdlogit.results.estimate import UNSEEN, Estimate
+from pdlogit.results.estimate import UNMOVED, Estimate
 
 
 class _Parts(NamedTuple):
@@ -121,7 +121,7 @@ _CERTAIN = 1e3  # Log odds that no finite part outweighs.
 
 
 def _near(drift: Array, other: Array) -> Array:
-    return np.asarray(abs(drift - other) <= UNSEEN * (1 + abs(other)))
+    return np.asarray(abs(drift - other) <= UNMOVED * (1 + abs(other)))
 
 
 def _varies(values: Array, codes: Array, among: Array | bool) -> Array:

@@ -26,14 +26,14 @@ MAX_CELLS = 250_000_000  # Rows times coefficients. The matrix is spelt out, and
 _PATIENCE = 3  # Steps that hardly shrink, before separation is looked for.
 
 
-class Solved(NamedTuple):
+class SolvedSets(NamedTuple):
     basis: Basis
     likelihood: ConditionalLikelihood  # Of the rows that any limit leaves open.
     run: Run[Cholesky]
     separated: Separated | None
 
 
-def fit_sets(layout: Layout, rows: Rows, codes: Array) -> Solved:
+def fit_sets(layout: Layout, rows: Rows, codes: Array) -> SolvedSets:
     if rows.size * layout.size > MAX_CELLS:
         raise GlmError(
             f"A conditional logit allows {MAX_CELLS:,} rows times coefficients, and this has "
@@ -52,7 +52,7 @@ def fit_sets(layout: Layout, rows: Rows, codes: Array) -> Solved:
         parts = _differenced(x, offset, found)
     likelihood = ConditionalLikelihood(parts, basis.column_scale, basis.pinned)
     if _is_maximum(run := likelihood.maximised(_PATIENCE)):
-        return Solved(basis, likelihood, run, None)
+        return SolvedSets(basis, likelihood, run, None)
     used, free = np.concatenate([stack.rows.ravel() for stack in found]), ~basis.pinned
     sets = np.unique(codes[used], return_inverse=True)[1]
     if separated := find_separation(x[np.ix_(free, used)], y[used], sets, run.coef[free]):
@@ -61,7 +61,7 @@ def fit_sets(layout: Layout, rows: Rows, codes: Array) -> Solved:
         likelihood = _at_the_limit(_differenced(x, offset, found), basis)
     if not _is_maximum(run := likelihood.maximised()):
         raise ConvergenceError("The conditional logit did not converge. Use fewer terms.")
-    return Solved(basis, likelihood, run, separated)
+    return SolvedSets(basis, likelihood, run, separated)
 
 
 def _is_maximum(run: Run[Cholesky]) -> bool:

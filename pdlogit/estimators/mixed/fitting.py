@@ -20,7 +20,7 @@ from pdlogit.estimators.mixed.chunks import Fixed, chunks_of
 from pdlogit.estimators.mixed.effects import Effects
 from pdlogit.estimators.mixed.estimate import MixedEstimate
 from pdlogit.estimators.mixed.marginal import FLAT, Marginal, Modes, Spectrum
-from pdlogit.estimators.mixed.profiled import Profiled
+from pdlogit.estimators.mixed.profiled import ProfiledObjective
 from pdlogit.estimators.mixed.search import Search
 from pdlogit.estimators.mixed.structure import Structure
 from pdlogit.families.counts import NegativeBinomial
@@ -78,10 +78,10 @@ def with_effects(plain: Result, structure: Structure, rows: Rows) -> Result:
     return replace(plain, estimate=mixed, uncertainty=Uncertainty(covariance, covariance))
 
 
-def profiled(plain: Result, structure: Structure, rows: Rows) -> Profiled:
+def profiled(plain: Result, structure: Structure, rows: Rows) -> ProfiledObjective:
     directions = _directions(plain, rows)
     search, _ = _maximum(plain, structure, rows, directions)
-    return Profiled(search, plain.estimate.coef, directions)
+    return ProfiledObjective(search, plain.estimate.coef, directions)
 
 
 def _maximum(
@@ -109,6 +109,7 @@ def _maximum(
 def _directions(plain: Result, rows: Rows) -> Array:
     """The ways in which the coefficients may move, each of which moves a typical row by 1."""
     inverse, family = plain.uncertainty.inverse, plain.family
+    assert isinstance(family, Mixable)
     factor = inverse.factor
     if inverse.local is not None:
         factor = np.hstack([factor, inverse.local.toarray()])

@@ -100,7 +100,7 @@ class Marginal:
             return 0.0
         weights = (np.ones(1) if chunk.weight is None else chunk.weight for chunk in self.chunks)
         return sum(
-            float(at.family.saturated(chunk.y, weight, None, 0.0, None).sum())
+            float(at.family.saturated(chunk.y, weight, None, 1.0).sum())
             for chunk, weight in zip(self.chunks, weights)
         )
 

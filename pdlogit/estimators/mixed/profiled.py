@@ -24,7 +24,7 @@ class _Inverse:
         return np.asarray(self.factor @ (self.factor.T @ right))
 
 
-class Profiled:
+class ProfiledObjective:
     """An objective for profile intervals. The coefficients are origin + vector @ directions."""
 
     curvature_cost = 0.0  # Finding the variances takes curvatures anyway.

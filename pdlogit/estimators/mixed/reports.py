@@ -10,6 +10,7 @@ from pdlogit.errors import AliasWarning, BoundaryWarning, InferenceWarning
 from pdlogit.estimators.mixed.effects import Effects
 from pdlogit.estimators.mixed.estimate import MixedEstimate, mixed_estimate
 from pdlogit.estimators.mixed.structure import Structure
+from pdlogit.families.mixable import Mixable
 from pdlogit.matrix.block import Block
 from pdlogit.messages import listed, shown
 from pdlogit.results.result import Result
@@ -72,6 +73,7 @@ def intraclass_correlation(result: Result) -> float:
         return np.array([block.total(v) for v in (variances, block.y, np.ones(block.size))])
 
     between, outcomes, weight = result.problem("glance").total(sums)
+    assert isinstance(result.family, Mixable)
     within = result.family.latent_variance(outcomes / weight)
     return float(between / (between + weight * within)) if effects.are_estimated else np.nan
 

@@ -23,7 +23,7 @@ from pdlogit.matrix.rows import Rows
 from pdlogit.model.model import Model
 
 
-class Part(NamedTuple):
+class RandomPart(NamedTuple):
     """One `(terms | group)` of the formula."""
 
     position: int  # Among those of the formula.
@@ -45,14 +45,14 @@ class Structure:
     model: Model
 
     @cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[RandomPart]:
         """Those of a grouping stand together, and the grouping with the most effects is first."""
         model, parts = self.model, []
         effects: Counter[int] = Counter()
         for position, part in enumerate(model.recipe.formula.random):
             terms, place = model.coded(part.terms, part.intercept), model.places[part.group]
             width = sum(term.size(model.variables) for term in terms)
-            parts.append(Part(position, place, terms, width, part.correlated))
+            parts.append(RandomPart(position, place, terms, width, part.correlated))
             effects[place] += width * len(model.variables[place].levels or ())
         return sorted(parts, key=lambda part: (-effects[part.place], part.place))
 

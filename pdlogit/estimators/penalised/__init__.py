@@ -17,7 +17,7 @@ from pdlogit.estimators.findings import findings
 from pdlogit.estimators.maximum_likelihood import MaximumLikelihood
 from pdlogit.estimators.penalised.estimate import PenalisedEstimate
 from pdlogit.estimators.penalised.fitting import penalised_estimate
-from pdlogit.estimators.penalised.path import Path
+from pdlogit.estimators.penalised.path import PenaltyPath
 from pdlogit.estimators.penalised.terms import (
     check_options,
     given_strength,
@@ -135,7 +135,9 @@ class Penalised(Estimator):
         estimate = result.estimate.extended(
             PenalisedEstimate,
             strength=float(record["strength"]),
-            path=Path(*(np.array(record[f"path_{field.name}"]) for field in fields(Path))),
+            path=PenaltyPath(
+                *(np.array(record[f"path_{field.name}"]) for field in fields(PenaltyPath))
+            ),
             effective_df=float(record["effective_df"]),
         )
         return replace(result, estimate=estimate)

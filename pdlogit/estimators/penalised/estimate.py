@@ -8,7 +8,7 @@ import numpy as np
 
 from pdlogit.estimators.penalised.cost import hessians_at
 from pdlogit.estimators.penalised.descent import Descent
-from pdlogit.estimators.penalised.path import Path
+from pdlogit.estimators.penalised.path import PenaltyPath
 from pdlogit.estimators.penalised.unpenalised import Unpenalised
 from pdlogit.results.estimate import Estimate
 
@@ -19,13 +19,13 @@ _DF_COST = 2e9  # Nanoseconds. Degrees of freedom that would take longer are NaN
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PenalisedEstimate(Estimate):
     strength: float
-    path: Path
+    path: PenaltyPath
     #: The trace of the hat matrix: how many free coefficients would fit the noise as closely.
     effective_df: float
 
 
 def estimate_at(
-    descent: Descent, unpenalised: Unpenalised, strength: float, path: Path
+    descent: Descent, unpenalised: Unpenalised, strength: float, path: PenaltyPath
 ) -> PenalisedEstimate:
     """From a descent that has settled at that strength."""
     training, points = descent.training, descent.points

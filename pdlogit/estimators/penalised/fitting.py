@@ -13,7 +13,7 @@ from pdlogit.errors import ConvergenceError, GlmError
 from pdlogit.estimators.folds import Folds, folds_of, is_discrete
 from pdlogit.estimators.penalised.descent import Descent
 from pdlogit.estimators.penalised.estimate import PenalisedEstimate, estimate_at
-from pdlogit.estimators.penalised.path import Path, cross_validate, descend_to, strengths_of
+from pdlogit.estimators.penalised.path import PenaltyPath, cross_validate, descend_to, strengths_of
 from pdlogit.estimators.penalised.start import descent_from, refitted_origin, set_up
 from pdlogit.estimators.penalised.terms import given_strength, l1_ratio_of
 from pdlogit.estimators.theta import best_theta
@@ -43,7 +43,7 @@ def _at_strength(model: Model, frame: ModelFrame, strength: float) -> PenalisedE
     descent = descent_from(training, l1_ratio_of(model.options), unpenalised.coef)
     descend_to(descent, strength)
     descent = _with_theta(descent, strength)
-    return estimate_at(descent, unpenalised, strength, Path.of_one(descent, strength))
+    return estimate_at(descent, unpenalised, strength, PenaltyPath.of_one(descent, strength))
 
 
 def _validated(model: Model, frame: ModelFrame) -> PenalisedEstimate:
@@ -61,7 +61,7 @@ def _validated(model: Model, frame: ModelFrame) -> PenalisedEstimate:
         strength = float(path.strength[chosen])
         descent = Descent(training.alone(), l1_ratio, descent.sizes, coef[None])
         descent.settle(strength)
-        exact = Path.of_one(descent, strength)
+        exact = PenaltyPath.of_one(descent, strength)
         path.n_nonzero[chosen], path.deviance[chosen] = exact.n_nonzero[0], exact.deviance[0]
         descent = _with_theta(descent, strength)
         before, after = training.likelihood.family, descent.training.likelihood.family

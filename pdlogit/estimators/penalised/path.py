@@ -30,7 +30,7 @@ _RATIO = 0.5  # Of the strengths that lead a lasso down to a given one.
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class PenaltyPath:
     """Deviances are per unit of weight."""
 
     strength: Array
@@ -40,7 +40,7 @@ class Path:
     cv_std_error: Array
 
     @classmethod
-    def of_one(cls, descent: Descent, strength: float) -> Path:
+    def of_one(cls, descent: Descent, strength: float) -> PenaltyPath:
         """Where the fit to all the rows now stands."""
         values = strength, _nonzero(descent), 2 * descent.points.loss[0], np.nan, np.nan
         return cls(*(np.array([value]) for value in values))
@@ -93,12 +93,12 @@ def descend_to(descent: Descent, strength: float) -> None:
     descent.settle(strength)
 
 
-class Validated(NamedTuple):
-    path: Path
+class ValidatedPath(NamedTuple):
+    path: PenaltyPath
     coef: Array  # Of the fit to all the rows, at the lowest cross-validated deviance.
 
 
-def cross_validate(descent: Descent, strengths: Array) -> Validated:
+def cross_validate(descent: Descent, strengths: Array) -> ValidatedPath:
     training, stride = descent.training, 1 if descent.l1_ratio else RIDGE_STRIDE
     held = training.weight[0] - training.weight[1:]  # By each fold.
     shares = held / held.sum()
@@ -123,14 +123,14 @@ def cross_validate(descent: Descent, strengths: Array) -> Validated:
             if (rise > _left_to_gain(descent, points)) if is_tall else fits_noise:
                 break
     held_out = _interpolated(np.array(by_fold), stride)
-    path = Path(
+    path = PenaltyPath(
         strengths[: len(held_out)],
         np.repeat(counts, stride)[: len(held_out)],
         _interpolated(np.array(deviances), stride),
         _or_infinite(held_out @ shares),
         _std_error(held_out, shares),
     )
-    return Validated(path, coef)
+    return ValidatedPath(path, coef)
 
 
 def _while_converging(descent: Descent, strengths: Array) -> Iterator[Points]:
