@@ -116,7 +116,7 @@ class GlmScores(Scores):
 
     def _in_eta(self, block: Block) -> tuple[Array, Array]:
         eta = self.estimate.likelihood.finite_eta(block, self.estimate.coef)
-        return eta, self.estimate.family.evaluate(block.y, eta, False)[1]
+        return eta, self.estimate.family.evaluate(block.y, eta, False).score
 
     def meat(self, data: Data, power: float) -> Meat:
         predictor, factor = self.estimate.predictor, self.inverse.factor

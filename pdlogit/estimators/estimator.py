@@ -31,6 +31,11 @@ ALWAYS = frozenset({"by", "missing"})
 WEIGHTS = frozenset({"weights", "weight_type"})
 OFFSETS = frozenset({"offset", "exposure"})
 COVARIANCE = frozenset({"cov", "cluster", "strata", "fpc", "subset"})
+#: Options that only tune an estimator, and what chooses that one.
+_NEEDS = {
+    **dict.fromkeys(("l1_ratio=", "strength=", "folds=", "unpenalized="), "penalty="),
+    "quadrature=": "a random effect, as in (1 | g)",
+}
 
 
 class Restricted(NamedTuple):
@@ -72,7 +77,9 @@ class Estimator(ABC):
         strays += ["absorbed effects"] * (bool(formula.absorbed) and not self.takes_absorbed)
         strays += ["random effects"] * (bool(formula.random) and not self.takes_random)
         if strays:
-            raise GlmError(f"{self.title} does not take {' or '.join(strays)}. Leave that out.")
+            needs = [_NEEDS[stray] for stray in strays if stray in _NEEDS]
+            remedy = "Leave that out" + "".join(f", or fit with {need}" for need in needs[:1])
+            raise GlmError(f"{self.title} does not take {' or '.join(strays)}. {remedy}.")
 
     @abstractmethod
     def fit(self, model: Model, frame: ModelFrame, family: Family) -> Result:

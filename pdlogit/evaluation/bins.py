@@ -126,7 +126,7 @@ def _calibration_of_amounts(scored: Scored, bins: int, result: Result) -> Table:
     def quantities(scores: Scores) -> list[Array | None]:
         squares, squared_weight = (scores.y - scores.p) ** 2, _squared_weight(scores)
         variance = np.broadcast_to(
-            np.maximum(result.exponential.variance(scores.p)[0], 0), squares.shape
+            np.maximum(result.exponential.variance(scores.p).value, 0), squares.shape
         )
         spread = squares if squared_weight is None else squares * squared_weight
         return [scores.weighted_exposure, scores.weighted(variance), spread]

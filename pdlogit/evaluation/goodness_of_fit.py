@@ -90,7 +90,7 @@ def _fault(
     """
     family, estimate = result.exponential, result.estimate
     # These variances are quadratic.
-    bend = family.variance(np.ones(()))[1] - family.variance(np.zeros(()))[1]
+    bend = family.variance(np.ones(())).derivative - family.variance(np.zeros(())).derivative
 
     def totals(block: Block) -> Array:
         rows = block.rows

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from pdlogit.arrays import Array
-from pdlogit.families.exponential import TINY
-from pdlogit.families.family import Coding, Family, TestOfFit
+from pdlogit.families.exponential import TINY, Variance
+from pdlogit.families.family import Coding, Evaluation, Family, TestOfFit
 from pdlogit.families.links import Link
 from pdlogit.families.mixable import Mixable
 
@@ -37,21 +37,21 @@ class Binomial(Mixable):
             return ()
         return ("Pearson", "deviance") if self.proportions else ("Hosmer-Lemeshow",)
 
-    def variance(self, mu: Array) -> tuple[Any, Any]:
-        return mu * (1 - mu), 1 - 2 * mu
+    def variance(self, mu: Array) -> Variance:
+        return Variance(mu * (1 - mu), 1 - 2 * mu)
 
     def loss(self, y: Array, mu: Array) -> Array:
         return np.asarray(special.rel_entr(y, mu) + special.rel_entr(1 - y, 1 - mu))
 
-    def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
+    def evaluate(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
         """From the linear predictor, so that the tails are exact."""
         y = self.smoothed(y).astype(np.float64, copy=False)
         loss, score, weight = (self._logit if self.is_canonical else self._any)(y, eta, curvature)
         if self.proportions or self.smoothing:
             loss += y * np.log(y + TINY) + (1 - y) * np.log(1 - y + TINY)
-        return loss, score, weight
+        return Evaluation(loss, score, weight)
 
-    def _logit(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
+    def _logit(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
         # In place: on a large block, fresh memory costs as much as the arithmetic.
         small = np.copysign(eta, -1.0)
         np.exp(small, small)
@@ -61,9 +61,9 @@ class Binomial(Mixable):
         miss = y - ~np.signbit(eta)
         score = np.add(np.copysign(small, eta, small), miss, small)
         loss -= np.multiply(miss, eta, miss)
-        return loss, score, weight
+        return Evaluation(loss, score, weight)
 
-    def _any(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
+    def _any(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
         """The loss is -y log p - (1 - y) log q, and the score y up - (1 - y) down."""
         assert self.link.tails is not None
         log_p, log_q, up, down = self.link.tails(eta)
@@ -71,9 +71,11 @@ class Binomial(Mixable):
         loss = self.in_range(-(y * log_p + others * log_q), eta)
         gain, cost = y * up, others * down
         if not curvature:
-            return loss, gain - cost, None
+            return Evaluation(loss, gain - cost, None)
         second = self.link.derivative_ratio(eta, eta)  # With tails, it does not read the mean.
-        return loss, gain - cost, np.maximum(gain * (up - second) + cost * (down + second), 0)
+        return Evaluation(
+            loss, gain - cost, np.maximum(gain * (up - second) + cost * (down + second), 0)
+        )
 
     def information(self, y: Array, eta: Array) -> Array:
         assert self.link.tails is not None

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pdlogit.arrays import Array
-from pdlogit.families.family import Coding, Family, TestOfFit
+from pdlogit.families.family import Coding, Evaluation, Family, TestOfFit
 from pdlogit.families.links import Link
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.outcomes import Cumulative, PerOutcome
@@ -70,7 +70,7 @@ class Multinomial(Categorical):
     def predictor(self, design: Design) -> Predictor:
         return PerOutcome(design, self.outcomes, self.baseline)
 
-    def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
+    def evaluate(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
         seen = self.indicators(y)
         eta = eta - eta.max(axis=0)
         others = np.exp(eta)
@@ -82,9 +82,9 @@ class Multinomial(Categorical):
         others /= total
         score = seen * (miss / total) - others
         if not curvature:
-            return loss, score, None
+            return Evaluation(loss, score, None)
         # The probabilities stand for the covariance of the indicators.
-        return loss, score, others + seen * (own / total)
+        return Evaluation(loss, score, others + seen * (own / total))
 
     def score(self, y: Array, eta: Array) -> Array:
         return np.asarray(self.indicators(y) - self.mean(eta))
@@ -163,7 +163,7 @@ class Ordinal(Categorical):
         log_density = np.where(finite < 0, log_p, log_q) + np.log(np.where(finite < 0, up, down))
         return log_p, log_q, log_density, self.link.derivative_ratio(finite, down)
 
-    def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
+    def evaluate(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
         # Padding with the two infinite cuts lets every row have a cut on each side.
         size = eta.shape[1]
         low_at = y.astype(np.intp) * size + np.arange(size)
@@ -183,12 +183,14 @@ class Ordinal(Categorical):
         score = np.zeros(cuts.size)
         score[low_at], score[high_at] = -fall, rise
         if not curvature:
-            return -log_p, score.reshape(cuts.shape)[1:-1], None
+            return Evaluation(-log_p, score.reshape(cuts.shape)[1:-1], None)
         weight = np.zeros((2, cuts.size))
         weight[0][low_at] = fall * (fall + below[3])
         weight[0][high_at] = rise * (rise - above[3])
         weight[1][low_at] = -fall * rise
-        return -log_p, score.reshape(cuts.shape)[1:-1], weight.reshape(2, *cuts.shape)[:, 1:-1]
+        return Evaluation(
+            -log_p, score.reshape(cuts.shape)[1:-1], weight.reshape(2, *cuts.shape)[:, 1:-1]
+        )
 
     def mean(self, eta: Array) -> Array:
         return np.diff(self.link.mean(eta), axis=0, prepend=0, append=1)

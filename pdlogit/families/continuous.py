@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from pdlogit.arrays import Array
-from pdlogit.families.exponential import Exponential
+from pdlogit.families.exponential import Exponential, Variance
+from pdlogit.families.family import Evaluation
 
 
 class Gaussian(Exponential):
@@ -28,8 +29,8 @@ class Gaussian(Exponential):
     def is_quadratic(self) -> bool:
         return self.is_canonical
 
-    def variance(self, mu: Array) -> tuple[Any, Any]:
-        return 1.0, 0.0
+    def variance(self, mu: Array) -> Variance:
+        return Variance(1.0, 0.0)
 
     def loss(self, y: Array, mu: Array) -> Array:
         return np.asarray(0.5 * (y - mu) ** 2)
@@ -50,16 +51,16 @@ class Gamma(Exponential):
     estimates_dispersion, further_parameters = True, 1
     ratios: ClassVar = {"log": "Ratio of means"}
 
-    def variance(self, mu: Array) -> tuple[Any, Any]:
-        return mu * mu, 2 * mu
+    def variance(self, mu: Array) -> Variance:
+        return Variance(mu * mu, 2 * mu)
 
-    def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
+    def evaluate(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
         if self.link.name != "log":
             return super().evaluate(y, eta, curvature)
         # The loss grows only as eta does, so a maximum may put an outlier's mean past any float.
         log_ratio = np.log(y, dtype=np.float64) - eta
         score = np.expm1(log_ratio)
-        return score - log_ratio, score, score + 1 if curvature else None
+        return Evaluation(score - log_ratio, score, score + 1 if curvature else None)
 
     def information(self, y: Array, eta: Array) -> Array:
         return np.ones(eta.shape) if self.link.name == "log" else super().information(y, eta)

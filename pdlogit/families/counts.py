@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from pdlogit.arrays import Array
-from pdlogit.families.exponential import TINY
+from pdlogit.families.exponential import TINY, Variance
 from pdlogit.families.family import Family, TestOfFit
 from pdlogit.families.mixable import Mixable
 
@@ -28,8 +28,8 @@ class Poisson(Mixable):
     def tests_of_fit(self) -> tuple[TestOfFit, ...]:
         return () if self.estimates_dispersion else ("Pearson", "deviance")
 
-    def variance(self, mu: Array) -> tuple[Any, Any]:
-        return mu, 1.0
+    def variance(self, mu: Array) -> Variance:
+        return Variance(mu, 1.0)
 
     def loss(self, y: Array, mu: Array) -> Array:
         # In this form rounding in the mean cancels, which matters when counts are large.
@@ -46,7 +46,7 @@ class Poisson(Mixable):
 
     def latent_variance(self, mean: float) -> float:
         """That of a lognormal with the same mean and variance."""
-        return float(np.log1p(self.variance(np.asarray(mean))[0] / mean**2))
+        return float(np.log1p(self.variance(np.asarray(mean)).value / mean**2))
 
     def saturated(self, y: Array, weight: Array, trials: Array | None, dispersion: float) -> Array:
         return np.asarray(weight * by_value(self._log_density_at_mean, y))
@@ -84,9 +84,9 @@ class NegativeBinomial(Poisson):
     def is_canonical(self) -> bool:
         return self.theta == np.inf and self.link.name == "log"
 
-    def variance(self, mu: Array) -> tuple[Any, Any]:
+    def variance(self, mu: Array) -> Variance:
         excess = mu / self.theta
-        return mu * (1 + excess), 1 + 2 * excess
+        return Variance(mu * (1 + excess), 1 + 2 * excess)
 
     def loss(self, y: Array, mu: Array) -> Array:
         if self.theta == np.inf:

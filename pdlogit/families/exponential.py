@@ -5,15 +5,22 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from pdlogit.arrays import Array
-from pdlogit.families.family import Family, ResponseKind
+from pdlogit.families.family import Evaluation, Family, ResponseKind
 
 TINY = 1e-300  # Keeps a logarithm or a quotient finite at a mean of zero.
 _FAR = 100.0  # No link may tell a predictor of this size from an infinite one.
+
+
+class Variance(NamedTuple):
+    """The variance function at some means. A constant may be a float."""
+
+    value: Any
+    derivative: Any
 
 
 @dataclass(frozen=True)
@@ -26,8 +33,8 @@ class Exponential(Family):
     canonical_link: ClassVar[str | None] = None
 
     @abstractmethod
-    def variance(self, mu: Array) -> tuple[Any, Any]:
-        """The variance function and its derivative."""
+    def variance(self, mu: Array) -> Variance:
+        """For a dispersion of 1."""
 
     @abstractmethod
     def loss(self, y: Array, mu: Array) -> Array:
@@ -40,17 +47,17 @@ class Exponential(Family):
     def likelihood_dispersion(self, deviance: float, nobs: float, total_weight: float) -> float:
         return 1.0
 
-    def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
+    def evaluate(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
         y, mu = self.smoothed(y), self.link.mean(eta)
         loss, residual = self.in_range(self.loss(y, mu), eta), y - mu
         if self.is_canonical and self.link.rises:  # Its slope is then the variance.
-            return loss, residual, self.link.derivative(eta, mu) if curvature else None
+            return Evaluation(loss, residual, self.link.derivative(eta, mu) if curvature else None)
         slope, (variance, growth) = self.link.derivative(eta, mu), self.variance(mu)
         ratio = slope / variance
         score = residual * ratio
         if not curvature:
-            return loss, score, None
-        return (
+            return Evaluation(loss, score, None)
+        return Evaluation(
             loss,
             score,
             slope * ratio - score * (self.link.derivative_ratio(eta, mu) - ratio * growth),
@@ -65,7 +72,7 @@ class Exponential(Family):
     def information(self, y: Array, eta: Array) -> Array:
         mu = self.link.mean(eta)
         slope = self.link.derivative(eta, mu)
-        return np.asarray(slope / self.variance(mu)[0] * slope)
+        return np.asarray(slope / self.variance(mu).value * slope)
 
     @property
     def is_canonical(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -17,6 +17,14 @@ from pdlogit.matrix.predictors import Predictor
 
 ResponseKind = Literal["binary", "number", "outcomes", "ordered"]
 TestOfFit = Literal["Pearson", "deviance", "Hosmer-Lemeshow", "Brant"]
+
+
+class Evaluation(NamedTuple):
+    """By row, for a weight of 1."""
+
+    loss: Array  # Half the deviance.
+    score: Array  # Minus its derivative in eta.
+    weight: Any  # Its second derivative, the observed information. None unless it was asked for.
 
 
 class Coding(Protocol):
@@ -105,16 +113,16 @@ class Family(ABC):
         return Predictor(design)
 
     @abstractmethod
-    def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
-        """By row: half the deviance, the score, and with `curvature` the observed information."""
+    def evaluate(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
+        """`curvature` asks for the weights too."""
 
     def score(self, y: Array, eta: Array) -> Array:
         """For steps between two exact passes, so it need not be exact in the tails."""
-        return self.evaluate(y, eta, False)[1]
+        return self.evaluate(y, eta, False).score
 
     def information(self, y: Array, eta: Array) -> Array:
         """By row, the weights behind the standard errors."""
-        return np.asarray(self.evaluate(y, eta, True)[2])
+        return np.asarray(self.evaluate(y, eta, True).weight)
 
     @property
     def is_canonical(self) -> bool:

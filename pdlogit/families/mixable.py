@@ -21,4 +21,4 @@ class Mixable(Exponential):
 
     def row_loss(self, y: Array, eta: Array) -> Array:
         """Half the unit deviance. `eta` may have leading axes."""
-        return self.evaluate(y, eta, False)[0]
+        return self.evaluate(y, eta, False).loss

@@ -19,7 +19,7 @@ def residuals(family: Family, block: Block, eta: Array, kind: str) -> Array:
     weight = 1.0 if block.rows.weight is None else block.rows.weight
     if isinstance(family, Categorical):
         if kind == "deviance":
-            return np.sqrt(2 * weight * np.maximum(family.evaluate(y, eta, False)[0], 0))
+            return np.sqrt(2 * weight * np.maximum(family.evaluate(y, eta, False).loss, 0))
         gap = family.indicators(y) - (mean := family.mean(eta))
         return gap if kind == "response" else np.where(gap == 0, 0, gap * np.sqrt(weight / mean))
     if kind == "response":
@@ -39,7 +39,7 @@ def residuals(family: Family, block: Block, eta: Array, kind: str) -> Array:
         assert isinstance(family, Exponential)
         gap = y - (mean := family.mean(eta))
         squared = (
-            2 * family.loss(y, mean) if kind == "deviance" else gap**2 / family.variance(mean)[0]
+            2 * family.loss(y, mean) if kind == "deviance" else gap**2 / family.variance(mean).value
         )
         size, side = (
             np.where(on_edge, np.where(gap == 0, 0, squared), size),

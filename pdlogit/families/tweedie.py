@@ -15,8 +15,8 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.errors import GlmError
-from pdlogit.families.exponential import Exponential
-from pdlogit.families.family import Coding, Family
+from pdlogit.families.exponential import Exponential, Variance
+from pdlogit.families.family import Coding, Evaluation, Family
 from pdlogit.families.links import Link
 from pdlogit.messages import shown
 
@@ -47,18 +47,20 @@ class Tweedie(Exponential):
     def figures(self, explained: float, dispersion: float, adjustment: float) -> dict[str, float]:
         return {"power": self.power}
 
-    def variance(self, mu: Array) -> tuple[Any, Any]:
-        return mu**self.power, self.power * mu ** (self.power - 1)
+    def variance(self, mu: Array) -> Variance:
+        return Variance(mu**self.power, self.power * mu ** (self.power - 1))
 
     def loss(self, y: Array, mu: Array) -> Array:
-        return self.evaluate(y, np.log(mu), False)[0]
+        return self.evaluate(y, np.log(mu), False).loss
 
-    def evaluate(self, y: Array, eta: Array, curvature: bool) -> tuple[Array, Array, Any]:
+    def evaluate(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
         """From the linear predictor, so that a mean that underflows does no harm."""
         down, up = self.power - 1, 2 - self.power
         observed, expected = np.exp(np.where(y > 0, -down * eta, 0)) * y, np.exp(up * eta)
         loss = observed / down + expected / up - y**up / (down * up)
-        return loss, observed - expected, down * observed + up * expected if curvature else None
+        return Evaluation(
+            loss, observed - expected, down * observed + up * expected if curvature else None
+        )
 
     def information(self, y: Array, eta: Array) -> Array:
         return np.asarray(np.exp((2 - self.power) * eta))

@@ -151,7 +151,7 @@ def exact_subsets(problem: Problem, coef: Array, curvature: Cholesky) -> Iterato
     starts[:, free] = (np.linalg.pinv(x) @ (targets[subsets] - lowered)[..., None])[..., 0]
     starts /= problem.scale
     eta = likelihood.finite_eta(block, np.vstack([coef, starts]))
-    losses = block.total(problem.family.evaluate(block.y, eta, False)[0])
+    losses = block.total(problem.family.evaluate(block.y, eta, False).loss)
     rises, parabolas = losses[1:] - losses[0], (eta[1:] - eta[0]) ** 2 @ information / 2
     flat = np.flatnonzero(rises < _FLAT * parabolas)  # The others lie on this peak's own slopes.
     distinct = np.unique(rises[flat].round(9), return_index=True)[1]  # In rising order.

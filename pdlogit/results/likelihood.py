@@ -62,7 +62,7 @@ def constant_deviance(result: Result) -> float:
 
     def loss(block: Block) -> Any:
         offset = np.zeros(block.size) if block.rows.offset is None else block.rows.offset
-        return block.total(family.evaluate(block.y, np.add.outer(eta, offset), False)[0])
+        return block.total(family.evaluate(block.y, np.add.outer(eta, offset), False).loss)
 
     return 2 * float(data.total(empty, loss, np.size(eta)))
 

@@ -40,3 +40,9 @@ def test_a_typo_has_a_short_traceback(df, call):
     with pytest.raises(pdlogit.GlmError) as caught:
         call(df)
     assert len(traceback.extract_tb(caught.tb)) == 3  # This test, the lambda and the public call.
+
+
+@pytest.mark.parametrize(("option", "remedy"), [("strength", "penalty="), ("quadrature", "random")])
+def test_an_option_without_its_estimator_names_that(df, option, remedy):
+    with pytest.raises(pdlogit.GlmError, match=remedy):
+        df.glm.logit("y ~ x", **{option: 3})

@@ -7,11 +7,12 @@ The fits share the model matrix, so that a pass costs two matrix products, not 2
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pdlogit.arrays import Array
+from pdlogit.families.family import Evaluation
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.predictors import Predictor
 from pdlogit.optimize.problem import Likelihood
@@ -70,9 +71,7 @@ class FoldBlock:
     def prior_weights(self, fits: Array) -> Array:
         return self.training(np.ones(len(fits) * self.block.size), fits)
 
-    def _evaluate(
-        self, likelihood: Likelihood, coef: Array, curvature: bool
-    ) -> tuple[Array, Array, Any]:
+    def _evaluate(self, likelihood: Likelihood, coef: Array, curvature: bool) -> Evaluation:
         eta = _as_rows(likelihood.finite_eta(self.block, coef))
         return likelihood.family.evaluate(np.tile(self.block.y, len(coef)), eta, curvature)
 
@@ -86,7 +85,7 @@ class FoldBlock:
 
     def weights(self, likelihood: Likelihood, fits: Array, coef: Array) -> Array:
         """The observed information of each row, with the m fits on the axis before the last."""
-        return self.training(convex(self._evaluate(likelihood, coef, True)[2]), fits)
+        return self.training(convex(self._evaluate(likelihood, coef, True).weight), fits)
 
     def hessian_times(self, predictor: Predictor, weights: Array, vectors: Array) -> Array:
         drift = np.moveaxis(predictor.eta(self.block, vectors), 0, -2)

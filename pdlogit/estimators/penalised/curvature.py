@@ -234,7 +234,7 @@ def shared(training: Training, coef: Array) -> Hessians:
     predictor, folds = likelihood.predictor, range(len(training.weight))  # The last is for none.
 
     def gram(block: Block) -> Any:
-        weight = likelihood.family.evaluate(block.y, likelihood.finite_eta(block, raw), True)[2]
+        weight = likelihood.family.evaluate(block.y, likelihood.finite_eta(block, raw), True).weight
         return predictor.gram(block, block.weighted(convex(weight)))
 
     def by_fold(rows: Any) -> list[Any]:

@@ -59,7 +59,7 @@ def descent_from(training: Training, l1_ratio: float, coef: Array) -> Descent:
 
     def sums(rows: FoldBlock) -> Array:
         block = rows.block
-        loss = family.evaluate(block.y, likelihood.finite_eta(block, coef), False)[0]
+        loss = family.evaluate(block.y, likelihood.finite_eta(block, coef), False).loss
         curvature = predictor.row_weight(likelihood.information(block, coef)).sum()
         return np.array([block.total(loss), curvature / predictor.outputs])
 

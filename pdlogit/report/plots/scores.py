@@ -117,7 +117,7 @@ def _binned_residuals(result: Result, scored: Scored, bins: int | None) -> Table
         total, observed, expected, squares = binned(parts, count, scored.slack)
         size = total**2 / squares if result.model.options.weight_type == "sampling" else total
         mean = expected / total
-        variance = mean * (1 - mean) if are_outcomes else result.exponential.variance(mean)[0]
+        variance = mean * (1 - mean) if are_outcomes else result.exponential.variance(mean).value
         error = np.sqrt(result.uncertainty.dispersion * variance / size)
         reach = critical(0.95, np.inf) * error
         columns = {"fitted": mean, "residual": observed / total - mean, "reach": reach}
