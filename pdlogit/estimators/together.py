@@ -88,11 +88,16 @@ class _Pool:
 
     def results(self) -> Iterator[tuple[int, Result]]:
         batches = list(_batches(self.sizes, self.layout.size))
+        solutions = []
         for batch, solved in zip(batches, parallel_map(self._solve, batches)):
-            for at, group in enumerate(batch.tolist() if solved else ()):
-                if solved and solved.regular[at] and (result := self._result(group, solved, at)):
+            if solved is not None:
+                solutions.append((batch, solved))
+                advance("groups", int(solved.regular.sum()))
+        # Only now, as this is all Python, and would keep the threads waiting for the interpreter.
+        for batch, solved in solutions:
+            for at, group in enumerate(batch.tolist()):
+                if solved.regular[at] and (result := self._result(group, solved, at)):
                     yield group, result
-            advance("groups", int(solved.regular.sum()) if solved else 0)
 
     def _solve(self, batch: Array) -> Solved | None:
         """Each group is padded with its first row, at no weight."""

@@ -73,8 +73,12 @@ class Block:
         pieces = list(zip(self.design.layout.coded, self.codes, self.values))
         for i, (piece, codes, value) in enumerate(pieces):
             own = weight if value is None else weight * value
-            gram.own.append(np.bincount(codes, own if value is None else own * value, piece.cells))
-            gram.with_dense.append(self.by_code(codes, piece.cells, own))
+            gram.with_dense.append(with_dense := self.by_code(codes, piece.cells, own))
+            if value is None and self.design.layout.intercept:  # An indicator is its own square.
+                gram.own.append(with_dense[:, 0])
+            else:
+                squares = own if value is None else own * value
+                gram.own.append(np.bincount(codes, squares, piece.cells))
             gram.with_later.append([])
             for other, other_codes, other_value in pieces[i + 1 :]:
                 both = own if other_value is None else own * other_value
@@ -84,8 +88,7 @@ class Block:
 
     def _dense_gram(self, weight: Array) -> Array:
         if least(weight) >= 0:  # BLAS halves the work of a matrix times itself.
-            scaled = self.dense.scaled(np.sqrt(weight))
-            return np.asarray(np.dot(scaled, scaled.T))
+            return _times_itself(self.dense.scaled(np.sqrt(weight)))
         if greatest(weight) <= 0:
             return -self._dense_gram(-weight)
         return np.asarray(self.dense.transpose_matvec(self.dense.scaled(weight)))
@@ -116,6 +119,17 @@ class Block:
             else:
                 rest.append(dense(piece.fold(table(codes, groups, shape, weight))).T)
         return np.hstack(rest), local
+
+
+def _times_itself(matrix: Array) -> Array:
+    """M M', for M of columns by rows."""
+    columns, rows = matrix.shape
+    if columns > thresholds.THIN_COLUMNS or rows < thresholds.THIN_ROWS:
+        return np.asarray(np.dot(matrix, matrix.T))
+    product = np.empty((columns, columns))
+    for j in range(columns):
+        product[j, j:] = product[j:, j] = np.dot(matrix[j:], matrix[j])
+    return product
 
 
 def table(down: Array, across: Array, shape: tuple[int, int], weight: Array) -> Any:

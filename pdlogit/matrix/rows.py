@@ -59,13 +59,20 @@ class Rows:
         return self._gather(positions if self.index is None else self.index[positions])
 
     def _gather(self, positions: Array) -> Rows:
-        # take() would first copy a column that is strided, as those of a 2-D array are.
-        return self.apply(
-            lambda a: (
-                a.take(positions, -1, mode="wrap") if a.flags.c_contiguous else a[..., positions]
-            ),
-            len(positions),
-        )
+        """Columns of floats come to lie side by side, where a block can use them in place."""
+
+        def is_floats(array: Array) -> bool:
+            return array.dtype == np.float64 and array.strides == (8,)
+
+        def gathered(array: Array, out: Array | None = None) -> Array:
+            if not array.flags.c_contiguous:  # As in a 2-D array. take() would first copy it all.
+                return array[..., positions]
+            return array.take(positions, -1, out, mode="wrap")
+
+        room = iter(np.empty((sum(map(is_floats, self.columns)), len(positions))))
+        columns = [gathered(c, next(room) if is_floats(c) else None) for c in self.columns]
+        others = [None if a is None else gathered(a) for a in self.arrays()[len(columns) :]]
+        return self.of_arrays([*columns, *others], len(positions))
 
     def only(self, positions: Array) -> Rows:
         """Like `take`, but copies nothing yet."""

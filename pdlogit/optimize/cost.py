@@ -17,7 +17,7 @@ SLOW_RATE = 0.6
 _IN_MEMORY = 3.3  # The loss, the weights and the tables of the factors.
 _FROM_PARTITIONS = 0.5  # Reading the rows is most of the cost of any pass.
 _OUTPUT_PAIRS = 5  # So many pairs of linear predictors add one pass,
-_DENSE_COLUMNS = 100  # and so do so many dense columns.
+_DENSE_COLUMNS = 50  # and so do so many dense columns.
 _FLOPS_PER_ROW = 500  # What LAPACK does in the time that a pass spends on a row.
 
 

@@ -16,9 +16,11 @@ from pdlogit.errors import ConvergenceError
 from pdlogit.matrix.arrow import Cholesky
 from pdlogit.matrix.basis import WEAK, conditioned
 from pdlogit.matrix.block import Block
+from pdlogit.optimize.levels import can_sweep, swept
 from pdlogit.optimize.newton import MAX_ITERATIONS, TOLERANCE, Iteration, Run, Want, newton
 from pdlogit.optimize.problem import Problem
 from pdlogit.optimize.separation import Separation
+from pdlogit.runtime import thresholds
 
 _ATTEMPTS = 12  # Each finds more separation, mends the start or the basis, or waits longer.
 _REBASES = 2  # The second is at the weights of an accurate fit, so a third would gain nothing.
@@ -98,6 +100,9 @@ class _Ascent:
             self.separation = self.separation.within(cone.span, cone.direction)
         elif sample.size > _ROWS_PER_COLUMN * columns + _ROWS_PER_LEVEL * levels:
             self.curvature = pilot.run.curvature
+        elif levels and not self.is_pilot and can_sweep(problem):
+            for _ in range(thresholds.LEVEL_SWEEPS):
+                self.start = swept(self.separation.limited, self.separation.finite_part(self.start))
 
     @property
     def is_impatient(self) -> bool:

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from math import inf, isfinite
+from math import inf, isfinite, sqrt
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -178,6 +178,8 @@ class _Pace:
     tolerance: float
     previous: float = inf  # The size of the last step.
     previous_fresh: float = inf  # Of the last that had a curvature of its own.
+    rate: float = _FIRST_RATE  # By which the steps were last seen, or expected, to shrink.
+    slowest: float = _FIRST_RATE  # The greatest such rate under the present curvature.
     least_loss: float = inf
     stalled: int = 0  # Such steps in a row that hardly shrank.
 
@@ -202,11 +204,15 @@ class _Pace:
     def next_want(self, size: float, is_fresh: bool, cost: float, final: Want) -> Want:
         """What to ask of the point that this step leads to."""
         if is_fresh:  # Newton's error is about half the square of its step.
-            rate = max(size / 2, self.stalled)
-        else:
-            rate = size / self.previous if self.previous < inf else _FIRST_RATE
-        if self.is_small(size) or size * rate < self.tolerance:
+            earlier = self.rate = self.slowest = max(size / 2, self.stalled)
+        else:  # Secants shrink the steps by fits and starts, so one rate alone misleads.
+            earlier = self.rate
+            self.rate = size / self.previous if 0 < self.previous < inf else _FIRST_RATE
+            self.slowest = max(self.slowest, self.rate)
+        # A final pass that comes too soon must be repeated, so the slowest rate decides.
+        if self.is_small(size) or size * self.slowest < self.tolerance:
             return final
+        rate = sqrt(earlier * self.rate)
         repays = repays_new_curvature(size, rate, self.tolerance, cost)
         return Want.CURVATURE if repays else Want.GRADIENT
 

@@ -33,6 +33,9 @@ SPARSE_CELLS = 1 << 20
 SPARSE_BORDER_COLUMNS, SPARSE_BORDER_SHARE = 400, 0.02
 #: Up to so many columns, a multinomial's information is one product over all its outcomes.
 KRONECKER_COLUMNS = 24
+#: A block with no more dense columns, and no fewer rows, is multiplied by itself a column at a
+#: time. BLAS would spend longer on repacking so thin a matrix than on the product.
+THIN_COLUMNS, THIN_ROWS = 9, 10_000
 #: Rows from which it pays to look whether the frame's columns can be used where they lie.
 IN_PLACE_ROWS = 2_000
 
@@ -55,6 +58,8 @@ PILOT_FROM = 40_000
 PILOT_SHARE = 1 / 8
 #: The most that a pilot holds, which bounds what a Dask fit brings to the client.
 PILOT_CELLS, PILOT_ROWS = 6_000_000, 400_000
+#: Passes that move only the levels of a large factor, where the pilot has few rows of each.
+LEVEL_SWEEPS = 2
 #: With fewer cells in the model matrix, curvature adds little to a pass, and every pass has it.
 CHEAP_CURVATURE_CELLS = 20_000
 
