@@ -25,7 +25,7 @@ from pdlogit.runtime.parts import add
 
 R = TypeVar("R")
 
-_PRIOR_ROWS = 10  # The typical rows that a sample's ridge adds to each level.
+_PRIOR_ROWS = 3  # The typical rows that a sample's ridge adds to each level.
 _HUGE = 1e3  # A coefficient that moves a predictor so far has that much more rounding.
 _OUTLIER = 1e2  # A column's root mean square, over its typical size, that shows an outlier.
 
