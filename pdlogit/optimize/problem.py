@@ -25,7 +25,8 @@ from pdlogit.runtime.parts import add
 
 R = TypeVar("R")
 
-_PRIOR_ROWS = 3  # The typical rows that a sample's ridge adds to each level.
+_PRIOR_ROWS = 10  # The typical rows that a sample's ridge adds to each level.
+_MOST_INFORMATION = 0.25  # In each of those, if the predictor has no units: that of a fair coin.
 _HUGE = 1e3  # A coefficient that moves a predictor so far has that much more rounding.
 _OUTLIER = 1e2  # A column's root mean square, over its typical size, that shows an outlier.
 
@@ -180,9 +181,12 @@ class Problem:
             return 0.0
         likelihood, coef = replace(self.likelihood, limit=None), next(self.cold_starts())
         block = self.data.glimpse_block(self.design)
-        return _PRIOR_ROWS * float(
-            likelihood.predictor.row_weight(likelihood.information(block, coef)).mean()
-        )
+        weight = likelihood.predictor.row_weight(likelihood.information(block, coef))
+        if (
+            self.family.link.limits
+        ):  # Large counts would else drown the levels that have small ones.
+            weight = np.minimum(weight, block.weighted(np.full(block.size, _MOST_INFORMATION)))
+        return _PRIOR_ROWS * float(weight.mean())
 
     @cached_property
     def moments(self) -> Array:
