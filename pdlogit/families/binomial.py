@@ -51,6 +51,12 @@ class Binomial(Mixable):
             loss += y * np.log(y + TINY) + (1 - y) * np.log(1 - y + TINY)
         return Evaluation(loss, score, weight)
 
+    def score(self, y: Array, eta: Array) -> Array:
+        if not self.is_canonical:
+            return super().score(y, eta)
+        (slope,) = _logit_derivatives(y, eta, 1)
+        return np.asarray(np.negative(slope, slope))
+
     def _logit(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
         # In place: on a large block, fresh memory costs as much as the arithmetic.
         small = np.copysign(eta, -1.0)
