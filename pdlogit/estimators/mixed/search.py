@@ -20,7 +20,7 @@ _SETTLED = 1e-4  # More nodes then move no estimate by this share of its standar
 _SETTLED_LOSS = 1e-5  # nor the log-likelihood by this, and a billionth of itself.
 _WORTH_TELLING = 100  # Times those, a change that is left at the last number of nodes.
 
-_TOLERANCE = 1e-5  # The last step is taken too, which squares it.
+_TOLERANCE = 1e-6  # The standard errors come from before the last step, so are about this exact.
 #: Only so near does a ridge show as flat, and a fit with a variance of zero have the same errors
 #: as the model without it.
 _CLOSE = 1e-7
