@@ -69,7 +69,7 @@ def response(family, link, score, rng):
         return rng.poisson(mean(1, 8))
     else:
         return rng.binomial(1, mean(0.1, 0.75))
-    return pd.Categorical.from_codes(codes, list("abcd"))
+    return pd.Categorical.from_codes(codes, list("abcd"), ordered=family == "ordinal")
 
 
 def workload(family, link, rows, seed):
