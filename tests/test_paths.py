@@ -28,7 +28,13 @@ def spy(monkeypatch, module, name):
 def test_factors_are_spelt_out_merged_or_eliminated(df):
     assert not layout_on("spelt out", df).coded
     assert [len(piece.factors) for piece in layout_on("merged factors", df).coded] == [2]
-    assert layout_on("eliminated", df).eliminated is not None
+    assert len(layout_on("eliminated", df).eliminated) == 1
+
+
+def test_slopes_are_eliminated_with_their_levels_and_centred(df):
+    design = result_on("eliminated", df, "y ~ g + g:I(x + 2000)").estimate.predictor.design
+    assert design.local.shape == (2, 2)
+    assert abs(design.slope_centre - 2000) < 3
 
 
 def test_tables_are_sparse(df, monkeypatch):

@@ -157,7 +157,7 @@ class GlmScores(Scores):
         if not len(design.local):
             return Totals(whitened)
         entries = sparse.hstack([local for _, local in by_output], "coo")
-        columns = predictor.local.T.ravel()[entries.col]
+        columns = predictor.local.transpose(1, 2, 0).ravel()[entries.col]
         local = sparse.csr_array((entries.data, (entries.row, columns)), (count, len(factor)))
         return Totals(whitened + local @ factor, local)
 

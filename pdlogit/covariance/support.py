@@ -10,12 +10,13 @@ against X'W X.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pdlogit.arrays import Array
-from pdlogit.matrix.arrow import Arrow, Cholesky
+from pdlogit.matrix.arrow import Arrow, Cholesky, by_level
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
@@ -65,18 +66,34 @@ def within_one_unit(zeroth: Array, first: Array, second: Array) -> Array:
     return np.asarray(vectors[:, variances < _NO_VARIANCE])
 
 
+def _within_levels(moments: MarkedGrams, pinned: Array) -> Array:
+    """Such directions among each level's coefficients: levels by K by K, with zeros for others."""
+    roots = Cholesky(moments.zeroth, pinned).roots
+    zeroth, first, second = (roots.swapaxes(1, 2) @ arrow.blocks @ roots for arrow in moments)
+    # Marks may be zero. Adding 1 to all tells them from the directions that have no rows.
+    shifted, vectors = np.linalg.eigh(first + zeroth)
+    variances = (vectors * (second @ vectors)).sum(axis=1) - (shifted - 1) ** 2
+    return np.asarray(roots @ vectors * ((shifted > 0.5) & (variances < _NO_VARIANCE))[:, None])
+
+
 def of_arrows(moments: MarkedGrams, pinned: Array, inverse: Covariance) -> Covariance | None:
     """The inverse information within the span of all such directions."""
     zeroth, spaces, local = moments.zeroth, [inverse.factor], None
     if zeroth.blocks is not None:
-        size, mean, square = (arrow.blocks.trace(axis1=1, axis2=2) for arrow in moments)
-        is_nested = square / size - (mean / size) ** 2 < _NO_VARIANCE
-        pinned = pinned.copy()
-        pinned[zeroth.local[~is_nested]] = True
+        own = _within_levels(moments, pinned)
         # `inverse.factor` has the other columns as residuals on every level, and so spread over
-        # all of a level's units. Here they are residuals on the nested levels alone.
-        nested = Covariance.inverse_of(Cholesky(zeroth, pinned))
-        spaces, local = [*spaces, nested.factor], nested.local if is_nested.any() else None
+        # all of a level's units. Here they are residuals on the levels' own directions alone.
+        turned = replace(
+            zeroth,
+            blocks=own.swapaxes(1, 2) @ zeroth.blocks @ own,
+            border=own.swapaxes(1, 2) @ zeroth.border,
+        )
+        pinned = pinned.copy()
+        pinned[zeroth.local] = ~own.any(axis=1)
+        factor = Cholesky(turned, pinned).inverse_factor()
+        factor[zeroth.local] = own @ factor[zeroth.local]
+        spaces.append(factor)
+        local = by_level(own, zeroth.local, zeroth.size) if own.any() else None
     found = np.hstack(
         [f @ within_one_unit(*(f.T @ moment.matvec(f) for moment in moments)) for f in spaces]
     )

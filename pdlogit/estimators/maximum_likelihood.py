@@ -133,7 +133,8 @@ def smaller_problem(
         result.model_frame(purpose).data,
         result.estimate.likelihood.basis,
     )
-    if basis.design.layers or basis.probe is not None or data.pilot(basis.design) is not None:
+    is_mixed = basis.design.layers or basis.design.slope_centre is not None
+    if is_mixed or basis.probe is not None or data.pilot(basis.design) is not None:
         # Fewer columns may need another basis, and with many rows they repay finding one.
         basis = find_basis(layout_of(model.variables, terms, data.size), data)
         return Problem(Likelihood(basis, result.family), data), None

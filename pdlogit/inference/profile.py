@@ -12,6 +12,7 @@ from pdlogit.arrays import Array, Table
 from pdlogit.distributions import critical, two_sided
 from pdlogit.errors import GlmError
 from pdlogit.estimators.choice import estimator_of
+from pdlogit.matrix.design import dense
 from pdlogit.optimize.newton import Want, expansion
 from pdlogit.optimize.path import Path, where_it_reaches
 from pdlogit.optimize.problem import Problem
@@ -129,9 +130,9 @@ def _cold(problem: Problem, form: Array) -> Iterable[Array]:
 
 def _apart_from(separation: Separation, form: Array) -> Problem:
     """The limit along the directions that leave a diverging coefficient alone."""
-    problem, pure, span = separation.problem, separation.pure, separation.span
+    problem, pure, span = separation.problem, separation.pure, dense(separation.span)
     if pure is not None:
-        pure = pure & (problem.family.moves @ form[problem.predictor.local].T == 0)
+        pure = pure & (problem.family.moves @ form[problem.predictor.levels].T == 0)
     rest = Separation(problem, pure if pure is not None and pure.any() else None)
     if separation.cone is not None:
         moved = span @ form

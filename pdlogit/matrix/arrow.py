@@ -17,7 +17,6 @@ from pdlogit.arrays import Array
 from pdlogit.runtime import thresholds
 
 SINGULAR = 1e-13  # Pivots below this share of their column are rounding error.
-_STRONG = 1e-2  # No tolerance is higher, so a column with such a share of its own is kept.
 _SAFE = 1e-4  # Above it, the order of the columns does not matter.
 
 
@@ -32,7 +31,7 @@ def by_level(blocks: Array, local: Array, size: int) -> Any:
 class Arrow:
     core: Array  # Rest by rest.
     rest: Array  # The coefficients that the core is about.
-    blocks: Any = None  # Levels by K by K, for K linear predictors. None without a large factor.
+    blocks: Any = None  # Levels by K by K, for K coefficients in each. None if there are none.
     border: Any = None  # Levels by K by rest.
     local: Any = None  # Levels by K: the coefficients that the blocks are about.
 
@@ -76,14 +75,33 @@ class Arrow:
         return result
 
 
-class Flat(NamedTuple):
-    """Directions within a level that have no curvature."""
+class _Roots(NamedTuple):
+    """The blocks, factorised. Each has K columns, which are taken in their order."""
 
-    levels: Array
-    directions: Array  # One for each of those, over the level's coefficients.
+    residuals: Array  # Levels by K by K: each column, less its best fit by those before it.
+    roots: Array  # R, where R R' is the inverse of the block of the kept columns.
+    is_dependent: Array  # Levels by K.
+    log_determinant: float
+    weakest: float
 
 
-_NOT_FLAT = Flat(np.empty(0, np.intp), np.empty((0, 0)))
+def _roots(blocks: Array, free: Array, tolerance: float) -> _Roots:
+    """Gram-Schmidt in the metric of each block, for all levels at once."""
+    diagonal = abs(blocks.diagonal(axis1=1, axis2=2))
+    residuals, roots = np.zeros(blocks.shape), np.zeros(blocks.shape)
+    pivots, shares = np.empty(free.shape), np.empty(free.shape)
+    for k in range(free.shape[1]):
+        before, residual = roots[:, :k, :k], residuals[:, : k + 1, k]
+        overlap = np.einsum("lij,li->lj", before, blocks[:, :k, k])
+        residual[:, :k], residual[:, k] = -np.einsum("lij,lj->li", before, overlap), 1
+        pivots[:, k] = blocks[:, k, k] - (overlap**2).sum(axis=1)
+        # Of all that cancelled in it, since rounding goes by that and no pivoting bounds it.
+        shares[:, k] = pivots[:, k] / (residual**2 * diagonal[:, : k + 1]).max(axis=1)
+        is_kept = free[:, k] & (shares[:, k] > tolerance)
+        roots[:, : k + 1, k] = residual * np.where(is_kept, pivots[:, k], np.inf)[:, None] ** -0.5
+    kept = free & (shares > tolerance)
+    log_determinant, weakest = np.log(pivots[kept]).sum(), shares[kept].min(initial=1)
+    return _Roots(residuals, roots, free & ~kept, float(log_determinant), float(weakest))
 
 
 class Cholesky:
@@ -100,19 +118,23 @@ class Cholesky:
         if pinned is not None and pinned[rest].any():
             free = np.flatnonzero(~pinned[rest])
             core, rest = core[np.ix_(free, free)], rest[free]
-        diagonal, self.local_log_determinant = core.diagonal(), 0.0
-        self.flat = _NOT_FLAT
+        diagonal = core.diagonal()
         self.border: Any = None  # Sparse if it is mostly empty.
         if self.local is not None:
-            self.roots = self._inverse_roots(arrow.blocks, pinned, tolerance)
+            is_free = np.ones(self.local.shape, bool) if pinned is None else ~pinned[self.local]
+            self._blocks = _roots(arrow.blocks, is_free, tolerance)
+            self.roots = self._blocks.roots
             self.border = self._whitened(arrow.border)[:, free]
             core = np.asarray(core - self.border.T @ self.border)
         upper, order, self.weakest = _factor(core, diagonal, tolerance)
         if order is not None:
             rest, self.border = rest[order], None if self.border is None else self.border[:, order]
         rank = len(upper)
-        self.kept, self.dependent = rest[:rank], rest[rank:]
+        self._rest, self.kept, self.dependent = rest, rest[:rank], rest[rank:]
         self.upper, self.overlap = upper[:, :rank], upper[:, rank:]
+        if self.local is not None:
+            self.dependent = np.append(self.dependent, self.local[self._blocks.is_dependent])
+            self.weakest = min(self.weakest, self._blocks.weakest)
 
     def _whitened(self, border: Array) -> Any:
         """R'B. Two large factors meet in few of their cells, and a sparse matrix skips the rest."""
@@ -128,29 +150,11 @@ class Cholesky:
 
     @property
     def is_full_rank(self) -> bool:
-        return not len(self.dependent) and not len(self.flat.levels)
+        return not len(self.dependent)
 
     @staticmethod
     def _by_level(matrices: Array, vectors: Array) -> Array:
         return np.asarray(matrices * vectors if matrices.shape[1] == 1 else matrices @ vectors)
-
-    def _inverse_roots(self, blocks: Array, pinned: Array | None, tolerance: float) -> Array:
-        """For each level R, where R R' is the pseudo-inverse of its block."""
-        free = np.ones(self.local.shape, bool) if pinned is None else ~pinned[self.local]
-        diagonal = blocks.diagonal(axis1=1, axis2=2)
-        scale = np.where(free, np.where(diagonal > 0, diagonal, 1) ** -0.5, 0)
-        unit = blocks * scale[:, None] * scale[..., None] + ~free[:, None] * np.eye(free.shape[1])
-        if free.shape[1] == 1:
-            values, vectors = unit[:, 0], np.ones_like(unit)
-        else:
-            values, vectors = np.linalg.eigh(unit)
-        vectors, curved = vectors * scale[..., None], values > tolerance
-        levels, which = np.nonzero(~curved)
-        self.flat = Flat(levels, vectors[levels, :, which])
-        self.local_log_determinant = float(
-            np.log(values[curved]).sum() - 2 * np.log(scale[free]).sum()
-        )
-        return np.asarray(vectors * np.where(curved, abs(values) ** -0.5, 0)[:, None])
 
     def solve(self, right: Array) -> Array:
         """The inverse times a vector, or times a matrix with a row for each coefficient."""
@@ -173,9 +177,7 @@ class Cholesky:
     def _extended(self, rest: Array) -> Array:
         """Complete vectors over the core, in pivot order, by their best fit in each level."""
         result = np.zeros((self.size, rest.shape[1]))
-        result[
-            self.kept if len(rest) == len(self.kept) else np.append(self.kept, self.dependent)
-        ] = rest
+        result[self._rest[: len(rest)]] = rest
         if self.local is not None:
             result[self.local.ravel()] = self._lift(self.border[:, : len(rest)] @ -rest)
         return result
@@ -186,22 +188,25 @@ class Cholesky:
             return np.zeros((self.size, 0))
         return self._extended(lapack.dtrtri(self.upper)[0])
 
-    def residuals(self) -> Array:
-        """A row for each dependent column: itself, less its best fit by the kept ones."""
+    def residuals(self) -> Any:
+        """A row for each dependent column: itself, less its best fit by the kept ones.
+
+        It is sparse if any is of the blocks, since thousands of levels may have one.
+        """
         fit = self.overlap
         if fit.size:
             fit = solve_triangular(self.upper, fit, check_finite=False)
-        return self._extended(np.vstack([-fit, np.eye(len(self.dependent))])).T
-
-    def null_space(self) -> Array:
-        levels, directions = self.flat
-        within_levels = np.zeros((len(levels), self.size))
-        if len(levels):
-            np.put_along_axis(within_levels, self.local[levels], directions, axis=1)
-        return np.vstack([self.residuals(), within_levels])
+        mixes = self._extended(np.vstack([-fit, np.eye(fit.shape[1])])).T
+        if len(mixes) == len(self.dependent):
+            return mixes
+        own = by_level(self._blocks.residuals, self.local, self.size).T.tocsr()
+        return sparse.vstack(
+            [sparse.csr_array(mixes), own[self._blocks.is_dependent.ravel()]], "csr"
+        )
 
     def log_determinant(self) -> float:
-        return self.local_log_determinant + 2 * float(np.log(self.upper.diagonal()).sum())
+        of_blocks = 0.0 if self.local is None else self._blocks.log_determinant
+        return of_blocks + 2 * float(np.log(self.upper.diagonal()).sum())
 
 
 class _Factor(NamedTuple):
@@ -214,8 +219,6 @@ def _factor(core: Array, whole: Array, tolerance: float) -> _Factor:
     """`whole` is the diagonal from before anything was eliminated, which shares refer to."""
     if not len(core):
         return _Factor(core, None, 1.0)
-    if len(core) > thresholds.SPARSE_BORDER_COLUMNS and (is_tip := _tips(core, whole)).any():
-        return _tips_first(core, whole, tolerance, is_tip)
     upper, failed = lapack.dpotrf(core.T)  # It is symmetric, and that is LAPACK's order.
     weakest = min((upper.diagonal() ** 2 / whole).tolist())
     if not failed and weakest > max(tolerance, _SAFE):
@@ -226,26 +229,3 @@ def _factor(core: Array, whole: Array, tolerance: float) -> _Factor:
     order, rank = order - 1, rank if upper[0, 0] > tolerance**0.5 else 0
     weakest = float(upper[rank - 1, rank - 1]) ** 2 if rank else 1.0
     return _Factor(np.triu(upper[:rank]) * scale[order], order, weakest)
-
-
-def _tips(core: Array, whole: Array) -> Array:
-    """With a slope in each level, the core is an arrow itself: most columns meet only a few."""
-    filled = core != 0
-    is_shaft = np.count_nonzero(filled, axis=1) > len(core) / 2
-    is_alone = np.count_nonzero(filled & ~is_shaft, axis=1) == 1
-    is_tip = is_alone & ~is_shaft & (core.diagonal() > _STRONG * whole)
-    return np.asarray(is_tip & (is_tip.mean() > 0.5))
-
-
-def _tips_first(core: Array, whole: Array, tolerance: float, is_tip: Array) -> _Factor:
-    """Their part of U is diagonal, so only the other columns need LAPACK."""
-    tips, others = np.flatnonzero(is_tip), np.flatnonzero(~is_tip)
-    roots, count = np.sqrt(core.diagonal()[tips]), len(tips)
-    cross = core[np.ix_(tips, others)] / roots[:, None]
-    tail = _factor(core[np.ix_(others, others)] - cross.T @ cross, whole[others], tolerance)
-    order = slice(None) if tail.order is None else tail.order
-    upper = np.zeros((count + len(tail.upper), len(core)), order="F")
-    upper[range(count), range(count)] = roots
-    upper[:count, count:], upper[count:, count:] = cross[:, order], tail.upper
-    weakest = min(tail.weakest, (roots**2 / whole[tips]).min())
-    return _Factor(upper, np.append(tips, others[order]), weakest)

@@ -14,7 +14,7 @@ from pdlogit.matrix.aliases import Alias, find_aliases
 from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import Data
-from pdlogit.matrix.design import Design, Layer
+from pdlogit.matrix.design import Design, Layer, dense
 from pdlogit.matrix.extremes import greatest
 from pdlogit.matrix.layout import Layout
 from pdlogit.messages import shown
@@ -47,8 +47,8 @@ class Basis:
 
         A residual is a small difference of large numbers, and so has fewer good digits.
         """
-        size, design = self.design.layout.size, replace(self.design, centre=None)
-        mixes = design.to_user(np.eye(design.size - size, design.size, size))
+        size, design = self.design.layout.size, self.design
+        mixes = design.without_layers(np.eye(design.size - size, design.size, size))
         cancelled = abs(mixes) @ self.column_scale[:size] / self.column_scale[size:]
         return min(max(1e-9, _ROUNDING * cancelled.max(initial=0)), 1e-4)
 
@@ -78,11 +78,21 @@ def noise(size: int) -> Array:
 def find_basis(layout: Layout, data: Data) -> Basis:
     """By a pivoted Cholesky factorisation of X'WX, for the prior weights W."""
     design = Design(layout)
+    if (centre := _slope_centre(design, data)) is not None:
+        basis = _basis_from(replace(design, slope_centre=centre), data)
+        # Undoing the centring moves each level's intercept, and an aliased one must stay at zero.
+        if not basis.aliased[design.levels].any():
+            return basis
+    return _basis_from(design, data)
+
+
+def _basis_from(design: Design, data: Data) -> Basis:
+    layout = design.layout
     median, column_scale = _measure(design, data, centred=layout.intercept)
     shift = np.zeros(layout.size)
     shift[layout.dense_columns] = abs(median) / column_scale[layout.dense_columns]
     if (farthest := greatest(shift)) > _NEAR_ZERO:
-        design = Design(layout, median)
+        design = replace(design, centre=median)
     basis = Basis(design, column_scale, np.zeros(layout.size, bool))
     # Far from zero, a column's rounding can pass for variation of its own.
     has_constant = _ROUNDING * farthest > 1
@@ -91,8 +101,7 @@ def find_basis(layout: Layout, data: Data) -> Basis:
     for pilot in data.pilots(design)[::-1] if not has_constant else ():
         # Columns that are independent in some of the rows are independent in all of them.
         sampled = Cholesky(gram := pilot.gram(design, _prior), None, tolerance)
-        has_all_cells = not layout.eliminated or len(layout.eliminated.factors) == 1
-        if has_all_cells and not len(sampled.dependent):
+        if np.isin(sampled.dependent, _occupied(design)).all():
             return _with_reach(basis, gram)
     gram = data.gram(design, _prior)
     cholesky = Cholesky(gram, None, tolerance)
@@ -101,6 +110,8 @@ def find_basis(layout: Layout, data: Data) -> Basis:
 
     norms = np.sqrt(gram.diagonal())
     level = shift * column_scale * norms[0]  # The norm of what centring took away.
+    if design.slope_centre is not None:
+        level[design.local[:, 1:]] = np.outer(norms[design.levels], abs(design.slope_centre))
     empty = norms <= _ROUNDING * level
     floor = _NEGLIGIBLE * norms + _ROUNDING * level
     null = _dependencies(replace(basis, aliased=empty), data, gram, floor, tolerance)
@@ -113,6 +124,32 @@ def find_basis(layout: Layout, data: Data) -> Basis:
         )
         basis = replace(basis, aliased=aliased, probe=design.to_user(probe), aliases=aliases)
     return conditioned(_with_reach(basis, gram), data, _prior, gram)
+
+
+def _occupied(design: Design) -> Array:
+    """Columns that have rows, even if a sample missed them: the levels of a single factor."""
+    piece = design.layout.level_intercepts
+    return design.levels if piece is not None and len(piece.factors) == 1 else design.levels[:0]
+
+
+def _slope_centre(design: Design, data: Data) -> Array | None:
+    """A level's slope in a number such as the year is nearly its intercept, until it is centred."""
+    if not len(design.levels) or (pieces := design.local.shape[1]) == 1:
+        return None
+    values = np.array(data.glimpse_block(design).values[1:pieces], np.float64)
+    low, median, high = np.quantile(values, [0.1, 0.5, 0.9], axis=1)
+    scale = _power_of_two(typical := np.maximum(high - median, median - low))
+    is_far = (typical > _ROUNDING * abs(median)) & (abs(median) > _NEAR_ZERO * scale)
+    return np.where(is_far, _rounded(median, scale), 0) if is_far.any() else None
+
+
+def _power_of_two(sizes: Array) -> Array:
+    return np.asarray(np.ldexp(0.5, np.frexp(sizes + (sizes == 0))[1]))
+
+
+def _rounded(centre: Array, scale: Array) -> Array:
+    """Round numbers subtract exactly, and a saved fit then holds no row's value."""
+    return np.asarray(np.rint(centre / (grain := scale / 16)) * grain)
 
 
 def _with_reach(basis: Basis, gram: Arrow) -> Basis:
@@ -147,10 +184,8 @@ def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
     for piece, value in zip(design.layout.coded, block.values):
         if value is not None and value.any():
             column_scale[piece.columns] = np.median(abs(value[value != 0].astype(np.float64)))
-    # Round numbers subtract exactly, and a saved fit then holds no row's value.
-    column_scale = np.ldexp(0.5, np.frexp(column_scale + (column_scale == 0))[1])
-    grain = column_scale[design.dense_columns] / 16
-    median = np.where(typical > 0, np.rint(median / grain) * grain, median)
+    column_scale = _power_of_two(column_scale)
+    median = np.where(typical > 0, _rounded(median, column_scale[design.dense_columns]), median)
     if not design.layers and not greatest(magnitudes := abs(np.log10(column_scale))) < _EXTREME:
         layout, column = design.layout, int(magnitudes.argmax())
         term = next(term for term, span in zip(layout.terms, layout.spans) if column in span)
@@ -172,8 +207,8 @@ def _dependencies(basis: Basis, data: Data, gram: Arrow, floor: Array, tolerance
     found = [np.empty((0, plain.size))]
     for _ in range(_ROUNDS):
         cholesky = Cholesky(gram, pinned, tolerance)
-        mixes = cholesky.residuals()
-        centred = replace(design, centre=None).to_user(mixes)
+        mixes = dense(cholesky.residuals())
+        centred = design.without_layers(mixes)
         allowed = abs(centred) @ floor
         null = _vanish(mixes / allowed[:, None], design, data)
         found.append(centred[null][np.argsort(cholesky.dependent[null])])
@@ -207,7 +242,7 @@ def conditioned(
         cholesky = Cholesky(gram or data.gram(basis.design, weight), basis.pinned, WEAK)
         if not len(cholesky.dependent):
             break
-        layers = (*basis.design.layers, Layer(cholesky.dependent, cholesky.residuals()))
+        layers = (*basis.design.layers, Layer(cholesky.dependent, dense(cholesky.residuals())))
         basis, gram = replace(basis, design=replace(basis.design, layers=layers)), None
     if basis is before:
         return basis

@@ -28,6 +28,9 @@ class Block:
         layout, columns = design.layout, rows.columns
         self.codes = [piece.codes(columns) for piece in layout.coded]
         self.values = [piece.value(columns) for piece in layout.coded]
+        if design.slope_centre is not None:
+            slopes = slice(1, len(layout.eliminated))
+            self.values[slopes] = np.array(self.values[slopes]) - design.slope_centre[:, None]
         self.dense, row = dense_part(design, rows), len(layout.dense_columns)
         for layer in design.layers:
             self.dense.matrix[row : row + len(layer.mix)] = self._matvec(layer.mix, row)
@@ -82,7 +85,10 @@ class Block:
             gram.with_later.append([])
             for other, other_codes, other_value in pieces[i + 1 :]:
                 both = own if other_value is None else own * other_value
-                crossed = table(codes, other_codes, (piece.cells, other.cells), both)
+                if piece.has_cells_of(other):
+                    crossed = np.bincount(codes, both, piece.cells)
+                else:
+                    crossed = table(codes, other_codes, (piece.cells, other.cells), both)
                 gram.with_later[i].append(crossed)
         return gram
 
@@ -110,15 +116,15 @@ class Block:
         return sparse.hstack(parts, "csr")[:, np.argsort(columns)]
 
     def by_group(self, groups: Array, count: int, v: Array) -> tuple[Array, Any]:
-        """X'v within each group: for the columns `design.rest`, and sparse for `design.local`."""
-        rest, local = [self.by_code(groups, count, v)], None
-        for piece, codes, value in zip(self.design.layout.coded, self.codes, self.values):
+        """X'v within each group: for the columns `design.rest`, and sparse for `design.local.T`."""
+        rest, local, layout = [self.by_code(groups, count, v)], [], self.design.layout
+        for piece, codes, value in zip(layout.coded, self.codes, self.values):
             weight, shape = v if value is None else v * value, (piece.cells, count)
-            if piece is self.design.layout.eliminated:
-                local = piece.fold(sparse.csr_array((weight, (codes, groups)), shape)).T
+            if piece in layout.eliminated:
+                local.append(piece.fold(sparse.csr_array((weight, (codes, groups)), shape)))
             else:
                 rest.append(dense(piece.fold(table(codes, groups, shape, weight))).T)
-        return np.hstack(rest), local
+        return np.hstack(rest), sparse.vstack(local, "csr").T if local else None
 
 
 def _times_itself(matrix: Array) -> Array:

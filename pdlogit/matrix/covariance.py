@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -60,8 +61,8 @@ class Covariance:
         return np.eye(self.factor.shape[1]) if self.core is None else self.core
 
     def to_user(self, predictor: Predictor) -> Covariance:
-        """In the reported coefficients. The eliminated factor's own are only moved, never mixed."""
-        local = None if self.local is None else self.local[predictor.positions]
+        """In the reported coefficients."""
+        local = None if self.local is None else predictor.to_user_matrix @ self.local
         return Covariance(predictor.to_user(self.factor.T).T, self.core, local)
 
     def mapped(self, function: Callable[[Any], Any]) -> Covariance:
@@ -86,11 +87,28 @@ class Covariance:
         )
 
     def _level_blocks(self, predictor: Predictor, piece: Piece) -> Array:
-        """What `local` adds in each cell of the eliminated factor: outputs by outputs by cells."""
+        """What `local` adds in each cell of the eliminated factor.
+
+        It is pieces by outputs, twice, by cells.
+        """
         if piece.cells not in self._cache:
-            rows = [piece.coding() @ self.local[column] for column in predictor.local.T]
-            self._cache[piece.cells] = np.array([[(a * b).sum(axis=1) for a in rows] for b in rows])
+            columns = predictor.local.T.reshape(-1, len(predictor.local))
+            rows = [piece.coding() @ self.local[column] for column in columns]
+            blocks = np.array([[(a * b).sum(axis=1) for a in rows] for b in rows])
+            self._cache[piece.cells] = blocks.reshape(*predictor.local.T.shape[:2] * 2, -1)
         return self._cache[piece.cells]
+
+    def _of_levels(self, predictor: Predictor, block: Block) -> Array:
+        """What `local` adds in each row: outputs by outputs by rows."""
+        pieces = block.design.layout.eliminated
+        blocks = self._level_blocks(predictor, pieces[0])
+        values = [1.0 if value is None else value for value in block.values[: len(pieces)]]
+        return np.asarray(
+            sum(
+                blocks[i, :, j].take(block.codes[0], axis=-1) * a * b
+                for (i, a), (j, b) in product(enumerate(values), repeat=2)
+            )
+        )
 
     def of_rows(self, predictor: Predictor, block: Block, slopes: Array | None = None) -> Array:
         """The variance of each row's linear predictor, or of forms in them: `slopes` by rows."""
@@ -101,9 +119,7 @@ class Covariance:
         mixed = parts if self.core is None else np.tensordot(self.core, parts, 1)
         variances = np.einsum("f...,f...->...", parts, mixed)
         if self.local is not None:
-            blocks = self._level_blocks(predictor, block.design.layout.coded[0]).take(
-                block.codes[0], axis=2
-            )
+            blocks = self._of_levels(predictor, block)
             if slopes is None:
                 return np.asarray(variances + blocks[0, 0])
             along = np.stack([predictor.split(slope)[0] for slope in slopes])

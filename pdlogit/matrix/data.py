@@ -101,8 +101,9 @@ class Data:
 
     def pilot(self, design: Design) -> Data | None:
         """An even sample, if there are rows enough for a fit to one to be a good start."""
+        levels = len(design.levels)
         if self.size < max(
-            thresholds.PILOT_FROM, _PER_COLUMN * len(design.rest), _PER_LEVEL * len(design.local)
+            thresholds.PILOT_FROM, _PER_COLUMN * (design.size - levels), _PER_LEVEL * levels
         ):
             return None
         if self.sampled is None:

@@ -1,7 +1,8 @@
 """The model matrix in the basis that the solver works in.
 
-Dense columns are centred if any lies far from zero. Where a column is still nearly a mix of
-others, its residual on them is appended and stands in for it, which gives the accuracy of QR.
+Dense columns are centred if any lies far from zero, and so is a number that has a slope in each
+level of the eliminated factor. Where a column is still nearly a mix of others, its residual on them
+is appended and stands in for it, which gives the accuracy of QR.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import numpy as np
 
 from pdlogit.arrays import Array
 from pdlogit.matrix.arrow import Arrow
-from pdlogit.matrix.layout import Layout
+from pdlogit.matrix.layout import Layout, Piece
 from pdlogit.runtime.parts import add
 
 
@@ -30,7 +31,8 @@ class Gram:
     dense: Array  # Dense columns by dense columns.
     own: list[Array]  # The diagonal, by cell.
     with_dense: list[Array]  # Cells by dense columns.
-    with_later: list[list[Any]]  # Cells by the cells of each later piece. Sparse if large.
+    #: Cells by the cells of each later piece: sparse if large, and a diagonal if they are the same.
+    with_later: list[list[Any]]
 
     def __add__(self, other: Gram) -> Gram:
         return Gram(
@@ -46,6 +48,7 @@ class Design:
     layout: Layout
     centre: Array | None = None  # Of each dense column of the layout.
     layers: tuple[Layer, ...] = ()
+    slope_centre: Array | None = None  # Of each eliminated piece after the levels' intercepts.
 
     @cached_property
     def size(self) -> int:
@@ -57,22 +60,31 @@ class Design:
 
     @cached_property
     def local(self) -> Array:
-        """The columns of the eliminated factor."""
-        eliminated = self.layout.eliminated
-        return np.empty(0, np.intp) if eliminated is None else eliminated.columns
+        """The eliminated columns: levels by pieces."""
+        columns = [piece.columns for piece in self.layout.eliminated]
+        return np.stack(columns, axis=1) if columns else np.empty((0, 1), np.intp)
+
+    @cached_property
+    def levels(self) -> Array:
+        """Those of them that are the levels' intercepts."""
+        return np.empty(0, np.intp) if self.layout.level_intercepts is None else self.local[:, 0]
 
     @cached_property
     def rest(self) -> Array:
         """All other columns, in the order in which X'WX holds them."""
-        pieces = self.layout.coded[self.layout.eliminated is not None :]
+        pieces = self.layout.coded[len(self.layout.eliminated) :]
         return np.concatenate([self.dense_columns, *(piece.columns for piece in pieces)])
 
     def to_user(self, coef: Array) -> Array:
         """From the solver's coefficients to the formula's, along the last axis."""
+        return self._shifted(self.without_layers(coef), -1)
+
+    def without_layers(self, coef: Array) -> Array:
+        """From the solver's coefficients to those of the centred columns."""
         for layer in reversed(self.layers):
             count = len(layer.mix)
             coef = coef[..., :-count] + coef[..., -count:] @ layer.mix
-        return self._shifted(coef, -1)
+        return coef
 
     def from_user(self, coef: Array) -> Array:
         coef = self._shifted(coef, 1)
@@ -85,40 +97,52 @@ class Design:
         coef = coef.copy()
         if self.centre is not None:
             coef[..., 0] += sign * (coef[..., self.layout.dense_columns] @ self.centre)
+        if self.slope_centre is not None:
+            coef[..., self.levels] += sign * (coef[..., self.local[:, 1:]] @ self.slope_centre)
         return coef
 
     def assemble(self, gram: Gram) -> Arrow:
         """X'WX, from what `Block.gram` returns, once that is added up over the blocks."""
-        pieces, eliminated = self.layout.coded, self.layout.eliminated
+        pieces, inner, width = self.layout.coded, len(self.layout.eliminated), len(gram.dense)
         if not pieces:
             return Arrow(gram.dense, self.rest)
-        width = len(gram.dense)
+        ends = np.cumsum([width] + [0] * inner + [len(p.columns) for p in pieces[inner:]]).tolist()
+        spans = list(map(slice, ends, ends[1:]))
         core = np.zeros((len(self.rest),) * 2)
         core[:width, :width] = gram.dense
-        border, blocks = np.empty((len(self.local), len(self.rest))), None
-        spans = []
-        for piece in pieces:
-            spans.append(
-                slice(width, width := width + (piece is not eliminated) * len(piece.columns))
-            )
+        blocks = np.empty((len(self.local), inner, inner))
+        border = np.empty((len(self.local), inner, len(self.rest)))
         for i, piece in enumerate(pieces):
-            rows = border if piece is eliminated else core[spans[i]]
-            own, with_dense = gram.own[i], gram.with_dense[i]
-            rows[:, : len(gram.dense)] = piece.fold(with_dense)
-            if piece is eliminated:
-                blocks = piece.fold(own)[:, None, None]
+            rows, own = border[:, i] if i < inner else core[spans[i]], gram.own[i]
+            rows[:, :width] = piece.fold(gram.with_dense[i])
+            if i < inner:
+                blocks[:, i, i] = piece.fold(own)
             elif piece.mix is None:
                 np.fill_diagonal(rows[:, spans[i]], piece.fold(own))
             else:
                 rows[:, spans[i]] = piece.fold(own[:, None] * piece.mix)
-            for other, span, crossed in zip(pieces[i + 1 :], spans[i + 1 :], gram.with_later[i]):
-                rows[:, span] = dense(other.fold(piece.fold(crossed).T)).T
-                if piece is not eliminated:
-                    core[span, spans[i]] = rows[:, span].T
-        core[: len(gram.dense)] = core[:, : len(gram.dense)].T
-        if eliminated is None:
+            for j, crossed in enumerate(gram.with_later[i], i + 1):
+                if j < inner:
+                    blocks[:, i, j] = blocks[:, j, i] = piece.fold(crossed)
+                    continue
+                rows[:, spans[j]] = _by_columns(crossed, piece, pieces[j])
+                if i >= inner:
+                    core[spans[j], spans[i]] = rows[:, spans[j]].T
+        core[:width] = core[:, :width].T
+        if not inner:
             return Arrow(core, self.rest)
-        return Arrow(core, self.rest, blocks, border[:, None], self.local[:, None])
+        return Arrow(core, self.rest, blocks, border, self.local)
+
+
+def _by_columns(crossed: Any, down: Piece, across: Piece) -> Array:
+    """From a table of the cells of two pieces to one of their columns."""
+    if crossed.ndim == 2:
+        return dense(across.fold(down.fold(crossed).T)).T
+    if across.mix is not None:
+        return np.asarray(down.fold(crossed[:, None] * across.mix))
+    return np.asarray(
+        down.fold(crossed[:, None] * (np.arange(down.cells)[:, None] == across.picks))
+    )
 
 
 def dense(matrix: Any) -> Array:

@@ -77,6 +77,13 @@ class Piece:
         """From sums by cell to sums by column, along the first axis."""
         return sums[self.picks] if self.mix is None else self.mix.T @ sums
 
+    def only(self, chosen: Array) -> Piece:
+        """Some of the columns, of a piece that has no `mix`."""
+        return replace(self, columns=self.columns[chosen], picks=self.picks[chosen])
+
+    def has_cells_of(self, other: Piece) -> bool:
+        return list(self.factors.items()) == list(other.factors.items())
+
     def coding(self) -> Any:
         """Sparse, cells by columns: the row of the model matrix that each cell stands for."""
         if self.mix is not None:
@@ -127,19 +134,18 @@ class Layout:
         self.dense = [piece for piece in pieces if not (coded and piece.factors)]
         self.dense_columns = np.concatenate([_NONE, *(piece.columns for piece in self.dense)])
         factors = [piece for piece in pieces if coded and piece.factors]
-        indicators = sorted((p for p in factors if not p.numbers), key=lambda p: -len(p.columns))
-        if eliminate is None:
-            eliminated = [
-                p for p in indicators[:1] if len(p.columns) > thresholds.ELIMINATED_COLUMNS
-            ]
-        else:
-            eliminated = [p for p in indicators if p.columns[0] in eliminate]
-        #: Its block of X'WX is diagonal. It comes first among the coded pieces.
-        self.eliminated = eliminated[0] if eliminated else None
-        others = [piece for piece in indicators if piece is not self.eliminated]
-        self.coded = eliminated + _merge(others) + [p for p in factors if p.numbers]
+        #: No row is in two of their levels, so their part of X'WX is block diagonal. They have the
+        #: same `picks`, and come first among the coded pieces.
+        self.eliminated, others = _eliminated(factors, eliminate)
+        indicators = sorted((p for p in others if not p.numbers), key=lambda p: -len(p.columns))
+        self.coded = self.eliminated + _merge(indicators) + [p for p in others if p.numbers]
         used = dict.fromkeys(v for term in terms for v in term.variables)
         self._level_counts = {v: len(found) for v in used if (found := variables[v].levels)}
+
+    @property
+    def level_intercepts(self) -> Piece | None:
+        """The indicators of the eliminated factor, unless it has slopes alone."""
+        return next((piece for piece in self.eliminated[:1] if not piece.numbers), None)
 
     def for_variables(self, variables: Sequence[Variable]) -> Layout:
         """The same columns, for other variables of the same shapes."""
@@ -160,7 +166,7 @@ class Layout:
             [piece.with_average_level(self.variables) for piece in pieces]
             for pieces in (self.dense, self.coded)
         )
-        layout.eliminated = self.eliminated and layout.coded[0]
+        layout.eliminated = layout.coded[: len(self.eliminated)]
         layout._level_counts = {}
         return layout
 
@@ -206,6 +212,29 @@ def _pieces(term: Term, variables: Sequence[Variable], start: int) -> list[Piece
         )
         for chosen in product(*choices)
     ]
+
+
+def _eliminated(
+    pieces: list[Piece], settled: Collection[int] | None
+) -> tuple[list[Piece], list[Piece]]:
+    """The indicators and slopes of the factor that has the most columns, and all other pieces."""
+    by_factors: dict[tuple[int, ...], list[Piece]] = {}
+    for piece in sorted(pieces, key=lambda piece: bool(piece.numbers)):
+        group = by_factors.setdefault(tuple(piece.factors), [])
+        if not group or np.isin(group[0].picks, piece.picks).all():
+            group.append(piece)
+    if settled is None:
+        groups = [g for g in by_factors.values() if len(g[0].picks) > thresholds.ELIMINATED_COLUMNS]
+    else:
+        groups = [g for g in by_factors.values() if any(p.columns[-1] in settled for p in g)]
+    chosen = max(groups, key=lambda group: len(group) * len(group[0].picks), default=[])
+    eliminated, others = [], [piece for piece in pieces if piece not in chosen]
+    for piece in chosen:
+        is_shared = np.isin(piece.picks, chosen[0].picks)
+        eliminated.append(piece.only(is_shared))
+        if not is_shared.all():  # In `g + g:x` the reference level has a slope, and no indicator.
+            others.append(piece.only(~is_shared))
+    return eliminated, others
 
 
 def _merge(pieces: list[Piece]) -> list[Piece]:

@@ -81,19 +81,21 @@ class PerOutcome(Predictor):
         positions = np.add.outer(np.arange(count) * design.size, design.rest).ravel()
         if isinstance(sums, np.ndarray):
             return Arrow(sums, positions)
-        levels, rest = len(design.local), len(design.rest)
+        (levels, pieces), rest = design.local.shape, len(design.rest)
         core = np.empty((count, rest, count, rest))
-        blocks, border = np.empty((levels, count, count)), np.empty((levels, count, count, rest))
+        blocks = np.empty((levels, count, pieces, count, pieces))
+        border = np.empty((levels, count, pieces, count, rest))
         for (j, k), pair in zip(combinations_with_replacement(range(count), 2), sums):
             part = design.assemble(pair)
             core[j, :, k] = core[k, :, j] = part.core
             if levels:
-                blocks[:, j, k] = blocks[:, k, j] = part.blocks[:, 0, 0]
-                border[:, j, k] = border[:, k, j] = part.border[:, 0]
+                blocks[:, j, :, k] = blocks[:, k, :, j] = part.blocks
+                border[:, j, :, k] = border[:, k, :, j] = part.border
         arrow = Arrow(core.reshape(count * rest, count * rest), positions)
         if levels:
-            arrow.blocks, arrow.border = blocks, border.reshape(levels, count, count * rest)
-            arrow.local = self.local
+            arrow.local = self.local.reshape(levels, count * pieces)
+            arrow.blocks = blocks.reshape(*arrow.local.shape, count * pieces)
+            arrow.border = border.reshape(*arrow.local.shape, count * rest)
         return arrow
 
     def outer(self, score: Array) -> Array:

@@ -37,8 +37,13 @@ class Predictor:
 
     @cached_property
     def local(self) -> Array:
-        """The coefficients of the eliminated factor: levels by outputs."""
-        return np.add.outer(self.design.local, np.arange(self.outputs) * self.design.size)
+        """The eliminated coefficients: levels by outputs by pieces."""
+        return self.design.local[:, None] + np.arange(self.outputs)[:, None] * self.design.size
+
+    @cached_property
+    def levels(self) -> Array:
+        """Those of them that are the levels' intercepts: levels by outputs."""
+        return self.local[: len(self.design.levels), :, 0]
 
     def eta(self, block: Block, coef: Array) -> Array:
         return block.matvec(coef)
@@ -103,11 +108,11 @@ class Predictor:
                 weights
                 @ self.to_user(np.eye(len(self.per_coefficient(np.zeros(self.design.size), 0)))).T
             )
-        return weights @ self._to_user_matrix
+        return weights @ self.to_user_matrix
 
     @cached_property
-    def _to_user_matrix(self) -> Any:
-        """T, sparse. Only dense columns are ever mixed into others."""
+    def to_user_matrix(self) -> Any:
+        """T, sparse. Only dense columns, and centred slopes, are ever mixed into others."""
         mixed = self.per_coefficient(
             np.isin(np.arange(self.design.size), self.design.dense_columns), True
         )
@@ -116,7 +121,15 @@ class Predictor:
             (np.ones(len(kept)), (kept, self.positions[kept])), (len(self.positions), len(mixed))
         )
         units = sparse.eye_array(len(mixed), format="csr")[np.flatnonzero(mixed)]
-        return same + sparse.csr_array(self.to_user(units.toarray()).T) @ units
+        matrix = same + sparse.csr_array(self.to_user(units.toarray()).T) @ units
+        if (centre := self.design.slope_centre) is None:
+            return matrix
+        levels, slopes, centre = (
+            each.ravel()
+            for each in np.broadcast_arrays(self.local[..., :1], self.local[..., 1:], centre)
+        )
+        shifts = sparse.csr_array((centre, (levels, slopes)), (len(mixed),) * 2)
+        return matrix - shifts[self.positions]
 
     @cached_property
     def positions(self) -> Array:

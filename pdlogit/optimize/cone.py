@@ -19,8 +19,9 @@ from pdlogit.arrays import Array
 from pdlogit.errors import ConvergenceError
 from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.basis import noise
+from pdlogit.matrix.design import dense
 from pdlogit.optimize.active_set import Widest
-from pdlogit.optimize.interior import tied_margins, widest_direction
+from pdlogit.optimize.interior import opening, widest_direction
 from pdlogit.optimize.margins import (
     Margins,
     enough_margins,
@@ -35,33 +36,45 @@ from pdlogit.runtime import thresholds
 _PASSES = 500  # A search takes under ten, unless it meets many ties.
 _MET = 0.999  # A margin that should be 1 and is no lower needs no further pass.
 NULL_PIVOT = 1e-10  # A smaller share of a column, under weights of 0 and 1, is rounding.
+_LEAST_PIVOT = 1e-4  # Of a direction's largest entry.
 _FLATTEST = 1e-8  # Of the metric's greatest size, which keeps it positive definite.
 
 
 def cone_within(
-    problem: Problem, space: Array, settled: Array | None, hint: Array, quick: bool
+    problem: Problem, space: Any, settled: Array | None, hint: Array, quick: bool
 ) -> Cone:
     """The rows of `space` span the directions to search. `hint` is a guess at the answer.
 
     If `quick`, many sparse directions go to a method that may take a gap of 1e-6 for a tie.
     """
-    dense = len(problem.design.dense_columns) * problem.predictor.outputs
-    if quick and len(space) > thresholds.SPARSE_DIRECTIONS * (1 + dense / 10):
+    filled = len(problem.design.dense_columns) * problem.predictor.outputs
+    if quick and space.shape[0] > thresholds.SPARSE_DIRECTIONS * (1 + filled / 10):
         with suppress(ConvergenceError):
             return SparseCone(problem, space, settled).search(hint)
-    return DenseCone(problem, space, settled).search(hint)
+    return DenseCone(problem, dense(space), settled).search(hint)
 
 
 class Cone(ABC):
     """Margins that the direction `settled` opens are left out."""
 
-    span: Array  # Directions by coefficients.
+    span: Any  # Directions by coefficients, dense or sparse.
     direction: Array  # Opens by 1 or more each margin that can be opened.
 
     def __init__(self, problem: Problem, settled: Array | None) -> None:
         self.problem, self.tied = problem, problem.likelihood.basis.resolution
         self.in_play = partial(margins_in_play, problem.likelihood, settled=settled)
         self.direction = np.zeros(len(problem.scale))
+
+    @property
+    def dimension(self) -> int:
+        return int(self.span.shape[0])
+
+    @abstractmethod
+    def echelon(self) -> Echelon: ...
+
+    @abstractmethod
+    def reported_span(self) -> Any:
+        """Reported coefficients by directions."""
 
     def search(self, hint: Array) -> Cone:
         self._add_wronged(hint, below=np.inf)
@@ -84,12 +97,12 @@ class Cone(ABC):
 
     def _settle(self) -> None:
         for _ in range(_PASSES):
-            if not len(self.span) or (self._meet() and not self._add_wronged(self.direction, _MET)):
+            if not self.dimension or (self._meet() and not self._add_wronged(self.direction, _MET)):
                 return
         raise ConvergenceError("The search for separation did not end. Simplify the model.")
 
     def _add_wronged(self, directions: Array, below: float) -> bool:
-        mix, most = noise(len(self.span)), enough_margins(len(self.span))
+        mix, most = noise(self.dimension), enough_margins(self.dimension)
         probe = mix / np.linalg.norm(mix) @ self.span
         margins = lowest_margins(
             self.problem, self.in_play, probe, np.atleast_2d(directions), below, most
@@ -115,7 +128,13 @@ class DenseCone(Cone):
 
     def _restart(self, metric: Array) -> None:
         """`metric` maps the coordinates of `widest` to those of `span`."""
-        self.widest, self.metric = Widest.empty(len(self.span), self.tied), metric
+        self.widest, self.metric = Widest.empty(self.dimension, self.tied), metric
+
+    def echelon(self) -> Echelon:
+        return Echelon.of(self.span, self.problem.scale)
+
+    def reported_span(self) -> Array:
+        return self.problem.predictor.to_user(self.span).T
 
     def search(self, hint: Array) -> Cone:
         scale = self.problem.scale
@@ -139,7 +158,7 @@ class DenseCone(Cone):
         rows = self.rows @ free
         left = np.linalg.norm(rows, axis=1) > self.tied * (1 + np.linalg.norm(self.rows, axis=1))
         self.span, self.rows = free.T @ self.span, rows[left]
-        self._restart(np.eye(len(self.span)))
+        self._restart(np.eye(self.dimension))
         return False
 
     def signs(self, forms: Array) -> Array:
@@ -149,7 +168,7 @@ class DenseCone(Cone):
         other sign is a counter-example.
         """
         inside = self.widest.direction @ self.metric
-        if len(self.span) == 1:  # The cone is a ray.
+        if self.dimension == 1:  # The cone is a ray.
             return np.sign(forms @ inside)
         forms = forms / np.linalg.norm(forms, axis=1, keepdims=True)
         _, first, same = np.unique(  # Adding 0 makes -0 equal to it.
@@ -173,16 +192,27 @@ class DenseCone(Cone):
 class SparseCone(Cone):
     """In a sparse basis, by interior points. It finds all ties at once, and is always widest."""
 
-    def __init__(self, problem: Problem, space: Array, settled: Array | None) -> None:
+    def __init__(self, problem: Problem, space: Any, settled: Array | None) -> None:
         super().__init__(problem, settled)
-        self._set_basis(sparse_directions(space, problem))
+        self._set_span(sparse_directions(space, problem))
         self.rows = sparse.csr_array((0, len(problem.scale)))  # Margins by coefficients.
         self.sizes = self._predictor_sizes().sparse()
 
-    def _set_basis(self, basis: Any) -> None:
+    def _set_span(self, basis: Any) -> None:
         lengths = np.sqrt(basis.power(2) @ self.problem.scale**2)
-        self.basis = sparse.csr_array(basis.multiply(1 / lengths[:, None]))
-        self.span = self.basis.toarray()
+        self.span = sparse.csr_array(basis.multiply(1 / lengths[:, None]))
+
+    def echelon(self) -> Echelon:
+        """A sparse basis has that form already, unless its pivots would cost digits."""
+        sizes = sparse.csr_array(abs(self.span) * self.problem.scale)
+        alone = sparse.csr_array(sizes * ((sizes > 0).sum(axis=0) == 1))
+        if not (dense(alone.max(axis=1)) > _LEAST_PIVOT * dense(sizes.max(axis=1))).all():
+            return Echelon.of(self.span.toarray(), self.problem.scale)
+        pivots = np.ravel(alone.argmax(axis=1))
+        return Echelon(pivots, self.span / self.span[:, pivots].diagonal()[:, None])
+
+    def reported_span(self) -> Any:
+        return self.problem.predictor.to_user_matrix @ self.span.T
 
     def widen(self) -> None:
         pass
@@ -191,17 +221,18 @@ class SparseCone(Cone):
         self.rows = sparse.vstack([self.rows, margins.matrix(self.problem.likelihood)], "csr")
 
     def _meet(self) -> bool:
-        margins = exact_product(self.rows, self.basis.T, self.tied)
+        margins = exact_product(self.rows, self.span.T, self.tied)
         margins = margins[np.diff(margins.indptr) > 0]
         if not margins.shape[0]:
             self.direction = np.zeros(len(self.direction))
             return True
-        if (tied := tied_margins(margins)).any():
-            self._set_basis(exact_product(self._null_space(margins[tied]), self.basis, self.tied))
+        tied, inside = opening(margins)
+        if tied.any():
+            self._set_span(exact_product(self._null_space(margins[tied]), self.span, self.tied))
             return False
-        sizes = self.basis @ self.sizes @ self.basis.T
-        sizes += _FLATTEST * sizes.max() * sparse.eye_array(len(self.span))
-        self.direction = widest_direction(margins, sizes) @ self.basis
+        sizes = self.span @ self.sizes @ self.span.T
+        sizes += _FLATTEST * sizes.max() * sparse.eye_array(self.dimension)
+        self.direction = widest_direction(margins, sizes, inside) @ self.span
         return True
 
     def _null_space(self, margins: Any) -> Any:
@@ -218,20 +249,13 @@ class Echelon(NamedTuple):
     """A basis in which each direction moves its own pivot by 1, and no other pivot."""
 
     pivots: Array  # Coefficients that can stand for the span.
-    basis: Array
+    basis: Any  # Dense or sparse.
 
     @classmethod
     def of(cls, span: Array, scale: Array) -> Echelon:
+        """By an LU factorisation with partial pivoting."""
         if not len(span):
             return cls(np.empty(0, np.intp), span)
-        sizes = abs(span) * scale
-        pivots = (sizes * (np.count_nonzero(span, axis=0) == 1)).argmax(axis=1)
-        own = np.arange(len(span)), pivots
-        # A sparse basis has this form already. Its pivots serve unless they would cost digits.
-        is_alone = np.count_nonzero(span[:, pivots], axis=0) == 1
-        if (is_alone & (sizes[own] > 1e-4 * sizes.max(axis=1))).all():
-            return cls(pivots, span / span[own][:, None])
-        pivots = np.argsort(lu((span * scale).T, p_indices=True, check_finite=False)[0])[
-            : len(span)
-        ]
+        order = lu((span * scale).T, p_indices=True, check_finite=False)[0]
+        pivots = np.argsort(order)[: len(span)]
         return cls(pivots, np.linalg.solve(span[:, pivots], span))

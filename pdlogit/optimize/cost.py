@@ -24,7 +24,7 @@ _FLOPS_PER_ROW = 500  # What LAPACK does in the time that a pass spends on a row
 def curvature_cost(predictor: Predictor, data: Data) -> float:
     """Of adding up the information, and of factorising it."""
     design, outputs = predictor.design, predictor.outputs
-    core, levels = len(design.rest) * outputs, len(design.local) * outputs
+    core, levels = len(design.rest) * outputs, design.local.size * outputs
     factorising = core**2 * (core / 3 + levels) / _FLOPS_PER_ROW / max(data.size, 1)
     if not data.parts.in_memory:
         return _FROM_PARTITIONS + factorising

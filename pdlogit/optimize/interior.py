@@ -5,11 +5,14 @@ It minimises d'G d / 2 where z = A d - b >= 0. With multipliers u, that is
     G d = A'u,    A d - z = b,    z u = 0,    z, u >= 0,
 
 and each Newton step on these solves with G + A' diag(u / z) A. A is margins by directions.
+
+With a slope in each level the problem falls into independent parts, whose scales differ widely.
+They share each solve, but each has its own step length and stops when it is done.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,43 +35,99 @@ class _State(NamedTuple):
     multipliers: Array  # u
 
 
-def tied_margins(margins: Any) -> Array:
-    """Some of those that no direction opens without closing another, if there are any.
+class _Parts(NamedTuple):
+    """The independent part that each direction and each margin is in."""
 
-    With G and b zero, the path ends with just one of z and u positive for each margin (the
-    theorem of Goldman and Tucker). A'u = 0 then proves that those with u > 0 cancel each other.
+    of_direction: Array
+    of_margin: Array
+
+    @classmethod
+    def of(cls, margins: Any, metric: Any) -> _Parts:
+        from scipy.sparse.csgraph import connected_components  # Slow to import, and seldom needed.
+
+        labels = connected_components(abs(margins).T @ abs(margins) + abs(metric), False)[1]
+        return cls(labels, labels[margins.indices[margins.indptr[:-1]]])
+
+    def total(self, by_margin: Array) -> Array:
+        return np.bincount(self.of_margin, by_margin, self.of_direction.max() + 1)
+
+    def least(self, by_margin: Array) -> Array:
+        least = np.full(self.of_direction.max() + 1, np.inf)
+        np.minimum.at(least, self.of_margin, by_margin)
+        return least
+
+
+class Opening(NamedTuple):
+    is_tied: Array  # Some margins that no direction opens without closing another, if any are.
+    direction: Array  # If none is, this opens them all.
+
+
+def opening(margins: Any) -> Opening:
+    """With G and b zero, the path ends with just one of z and u positive for each margin.
+
+    That is the theorem of Goldman and Tucker. A'u = 0 then proves that those with u > 0 cancel.
     """
     lengths = np.sqrt(margins.power(2).sum(axis=1))
     margins = sparse.csr_array(margins.multiply(1 / lengths[:, None]))
-    for d, z, u in _path(margins, sparse.csr_array((margins.shape[1],) * 2), 0.0):
-        if (margins @ d > z / 2).all():
-            return np.zeros(len(z), bool)
-        if (u / z).max() > _TIED:
-            return np.asarray(u / z > _TIED / 100)
-    raise _lost()
+    (count, size), metric = margins.shape, sparse.csr_array((margins.shape[1],) * 2)
+    parts = _Parts.of(margins, metric)
+
+    def is_open(state: _State) -> Array:
+        return parts.least(margins @ state.direction - state.slacks / 2) > 0
+
+    def is_done(state: _State) -> Array:
+        return is_open(state) | (parts.least(state.slacks / state.multipliers) < 1 / _TIED)
+
+    start = _State(np.zeros(size), np.ones(count), np.ones(count))
+    end = _follow(start, margins, metric, 0.0, parts, is_done)
+    is_tied = (end.multipliers / end.slacks > _TIED / 100) & ~is_open(end)[parts.of_margin]
+    return Opening(is_tied, end.direction)
 
 
-def widest_direction(margins: Any, metric: Any) -> Array:
-    """The shortest d, in the `metric` G, that opens every margin by 1."""
-    for d, z, u in _path(margins, metric / metric.diagonal().mean(), 1.0):
-        if z @ u < _SOLVED * u.sum() and (margins @ d > 1 - _SOLVED**0.5).all():
-            return d
-    raise _lost()
+def widest_direction(margins: Any, metric: Any, inside: Array) -> Array:
+    """The shortest d, in the `metric` G, that opens every margin by 1. `inside` opens them all."""
+    metric = metric / metric.diagonal().mean()
+    parts = _Parts.of(margins, metric)
+
+    def is_done(state: _State) -> Array:
+        d, z, u = state
+        return (parts.total(z * u) <= _SOLVED * parts.total(u)) & (
+            parts.least(margins @ d) > 1 - _SOLVED**0.5
+        )
+
+    # From outside the cone, the path may never find its way into a narrow one.
+    d = 2 * inside / parts.least(margins @ inside)[parts.of_direction]
+    z, sizes = margins @ d - 1, np.bincount(parts.of_direction, d * (metric @ d))
+    gaps = sizes / np.maximum(parts.total(np.ones(len(z))), 1)
+    start = _State(d, z, gaps[parts.of_margin] / z)
+    return _follow(start, margins, metric, 1.0, parts, is_done).direction
 
 
 def _lost() -> ConvergenceError:
     return ConvergenceError("The search for separation was lost in rounding.")
 
 
-def _path(a: Any, metric: Any, least: float) -> Iterator[_State]:
-    state = _State(np.zeros(a.shape[1]), np.ones(a.shape[0]), np.ones(a.shape[0]))
+def _follow(
+    state: _State,
+    a: Any,
+    metric: Any,
+    least: float,
+    parts: _Parts,
+    is_done: Callable[[_State], Array],
+) -> _State:
     for _ in range(_STEPS):
-        yield (state := _advance(state, a, metric, least))
+        if (done := is_done(state)).all():
+            return state
+        step = _step(state, a, metric, least, parts)
+        shares = _INSIDE * _longest(state, step, parts) * ~done
+        places = parts.of_direction, parts.of_margin, parts.of_margin
+        state = _State(*(now + shares[at] * by for now, by, at in zip(state, step, places)))
+    raise _lost()
 
 
-def _advance(state: _State, a: Any, metric: Any, least: float) -> _State:
+def _step(state: _State, a: Any, metric: Any, least: float, parts: _Parts) -> _State:
     """A predictor step shows how far z u can fall, and a corrector aims at that."""
-    from scipy.sparse.linalg import splu  # Slow to import, and seldom needed.
+    from scipy.sparse.linalg import splu
 
     d, z, u = state
     normal = metric + a.T @ a.multiply((u / z)[:, None])
@@ -86,16 +145,17 @@ def _advance(state: _State, a: Any, metric: Any, least: float) -> _State:
         slacks = a @ move - primal
         return _State(move, slacks, (change - u * slacks) / z)
 
-    guess = step(-z * u)
-    share, gap = _longest(state, guess), np.mean(z * u)
-    left = np.mean((z + share * guess.slacks) * (u + share * guess.multipliers))
+    def mean(values: Array) -> Array:
+        return np.asarray(parts.total(values)[parts.of_margin] / counts)
+
+    guess, counts = step(-z * u), np.bincount(parts.of_margin)[parts.of_margin]
+    share, gap = _longest(state, guess, parts)[parts.of_margin], mean(z * u)
+    left = mean((z + share * guess.slacks) * (u + share * guess.multipliers))
     second_order = share * guess.slacks * guess.multipliers  # After a short step it would mislead.
-    move = step(min(left / gap, 1) ** 3 * gap - z * u - second_order)
-    share = _INSIDE * _longest(state, move)
-    return _State(*(now + share * change for now, change in zip(state, move)))
+    return step(np.minimum(left / gap, 1) ** 3 * gap - z * u - second_order)
 
 
-def _longest(state: _State, step: _State) -> float:
-    """The share of the step, up to all of it, that keeps z and u positive."""
+def _longest(state: _State, step: _State, parts: _Parts) -> Array:
+    """For each part the share of the step, up to all of it, that keeps z and u positive."""
     shrinking = np.minimum(step.slacks / state.slacks, step.multipliers / state.multipliers)
-    return 1 / max(1.0, -float(shrinking.min()))
+    return 1 / np.maximum(1, -parts.least(shrinking))

@@ -25,7 +25,7 @@ def can_sweep(problem: Problem) -> bool:
 
 def swept(problem: Problem, coef: Array) -> Array:
     """The coefficients, after a Newton step in each level of the eliminated factor."""
-    likelihood, piece = problem.likelihood, problem.design.layout.eliminated
+    likelihood, piece = problem.likelihood, problem.design.layout.level_intercepts
     assert piece is not None
 
     def by_cell(block: Block) -> Array:

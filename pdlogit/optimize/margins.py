@@ -108,12 +108,15 @@ def lowest_margins(
     return problem.total(of_block, len(trials) * predictor.width, combine)
 
 
-def sparse_directions(directions: Array, problem: Problem) -> Any:
+def sparse_directions(directions: Any, problem: Problem) -> Any:
     """Without the entries that are only rounding beside a direction's largest."""
-    sizes = abs(directions) * problem.scale
-    floor = problem.likelihood.basis.resolution / 100 * sizes.max(axis=1, keepdims=True, initial=0)
-    row, column = np.nonzero(sizes > floor)
-    return sparse.csr_array((directions[row, column], (row, column)), directions.shape)
+    entries = sparse.coo_array(directions)
+    sizes, largest = abs(entries.data) * problem.scale[entries.col], np.zeros(entries.shape[0])
+    np.maximum.at(largest, entries.row, sizes)
+    kept = sizes > problem.likelihood.basis.resolution / 100 * largest[entries.row]
+    return sparse.csr_array(
+        (entries.data[kept], (entries.row[kept], entries.col[kept])), entries.shape
+    )
 
 
 def exact_product(left: Any, right: Any, tied: float) -> Any:

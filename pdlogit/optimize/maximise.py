@@ -95,7 +95,8 @@ class _Ascent:
         except ConvergenceError:
             return
         self.start, self.is_warm = pilot.run.coef, True
-        columns, levels = len(problem.design.rest), len(problem.design.local)
+        levels = len(problem.design.levels)
+        columns = problem.design.size - levels
         if pilot.separation is not None and (cone := pilot.separation.cone) is not None:
             self.separation = self.separation.within(cone.span, cone.direction)
         elif sample.size > _ROWS_PER_COLUMN * columns + _ROWS_PER_LEVEL * levels:
@@ -134,7 +135,7 @@ class _Ascent:
 
     def maximum(self, run: Run[Cholesky]) -> Maximum:
         separation = self.separation
-        if self.tolerance <= TOLERANCE and separation.cone and len(separation.span) > 1:
+        if self.tolerance <= TOLERANCE and separation.dimension > 1:
             separation = separation.widened()
         return Maximum(separation.limited, run, separation)
 
@@ -143,7 +144,7 @@ class _Ascent:
         if _is_regular(run) or not self.family.can_separate:
             return False
         known = found = self.separation
-        levels = known.problem.predictor.local.size
+        levels = known.problem.predictor.levels.size
         is_narrow = len(run.coef) - levels <= _QUICK_SEARCH
         if is_narrow and levels and not attempt and not self.is_warm:
             found = known.anywhere(run.step, in_levels=False)  # Far fewer directions.

@@ -146,10 +146,10 @@ class Problem:
         sums = self.total(lambda block: likelihood.sums(block, coef, want))
         loss, gradient = sums.loss, sums.gradient
         if self.share < 1:
-            local = self.predictor.local
-            gradient[local] -= self._ridge * coef[local]
+            levels = self.predictor.levels
+            gradient[levels] -= self._ridge * coef[levels]
             gradient /= self.share
-            loss = loss and (loss + 0.5 * self._ridge * (coef[local] ** 2).sum()) / self.share
+            loss = loss and (loss + 0.5 * self._ridge * (coef[levels] ** 2).sum()) / self.share
         if sums.gram is None or loss is None or not isfinite(loss):
             return Point(loss, gradient, self._constant, sums.worst)
         cholesky = self._factorise(self.predictor.assemble(sums.gram))
@@ -168,7 +168,7 @@ class Problem:
         if self.share < 1:
             if arrow.blocks is not None:
                 ridge = np.zeros(arrow.size)
-                ridge[arrow.local] = self._ridge
+                ridge[self.predictor.levels] = self._ridge
                 arrow = arrow.plus_diagonal(ridge)
                 arrow.blocks, arrow.border = arrow.blocks / self.share, arrow.border / self.share
             arrow.core = arrow.core / self.share
@@ -177,7 +177,7 @@ class Problem:
     @cached_property
     def _ridge(self) -> float:
         """A sample has few rows of a rare level, so its levels are shrunk as by a few more."""
-        if not len(self.design.local):
+        if not len(self.design.levels):
             return 0.0
         likelihood, coef = replace(self.likelihood, limit=None), next(self.cold_starts())
         block = self.data.glimpse_block(self.design)

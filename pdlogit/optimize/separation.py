@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -38,13 +39,13 @@ class Separation:
     @classmethod
     def of_levels(cls, problem: Problem) -> Separation:
         family = problem.family
-        if problem.design.layout.eliminated is None or problem.share < 1 or not family.can_separate:
+        if not len(problem.design.levels) or problem.share < 1 or not family.can_separate:
             return cls(problem)
         for data in [*problem.data.pilots(problem.design)[:1], problem.data]:
             resisted = _by_level(
                 Problem(problem.likelihood, data), lambda block: family.resists(block.y)
             )
-            resisted |= problem.likelihood.basis.aliased[problem.design.local]
+            resisted |= problem.likelihood.basis.aliased[problem.design.levels]
             if resisted.all():
                 return cls(problem)  # What a sample resists, all the rows do.
         return cls(problem, ~resisted & resisted.any(axis=0))
@@ -52,7 +53,7 @@ class Separation:
     def _along_levels(self, amounts: Array) -> Array:
         """The coefficients that make each move in each level by these amounts."""
         coef = np.zeros(len(self.problem.scale))
-        coef[self.problem.predictor.local] = amounts.T @ self.problem.family.moves
+        coef[self.problem.predictor.levels] = amounts.T @ self.problem.family.moves
         return coef
 
     @cached_property
@@ -63,14 +64,14 @@ class Separation:
     def _pinned_by_levels(self) -> Array:
         pinned = np.zeros(len(self.problem.scale), bool)
         if self.pure is not None:
-            levels = np.zeros(self.problem.predictor.local.shape, bool)
+            levels = np.zeros(self.problem.predictor.levels.shape, bool)
             moved = self.problem.family.moves != 0
             for move in np.argsort(moved.sum(axis=1), kind="stable"):  # Hold one for each move.
                 chosen = np.flatnonzero(self.pure[move])
                 levels[chosen, (moved[move] & ~levels[chosen]).argmax(axis=1)] = True
-            pinned[self.problem.predictor.local] = levels
+            pinned[self.problem.predictor.levels] = levels
         if self.idle is not None:
-            pinned[self.problem.predictor.local[self.idle]] = True
+            pinned[self.problem.predictor.levels[self.idle]] = True
         return pinned
 
     @property
@@ -78,12 +79,18 @@ class Separation:
         return self.problem.likelihood.basis.resolution
 
     @property
-    def span(self) -> Array:
+    def dimension(self) -> int:
+        return 0 if self.cone is None else self.cone.dimension
+
+    @property
+    def span(self) -> Any:
         return np.empty((0, len(self.problem.scale))) if self.cone is None else self.cone.span
 
     @cached_property
     def _echelon(self) -> Echelon:
-        return Echelon.of(self.span, self.problem.scale)
+        return (
+            Echelon.of(self.span, self.problem.scale) if self.cone is None else self.cone.echelon()
+        )
 
     @property
     def _direction(self) -> Array:
@@ -105,34 +112,34 @@ class Separation:
             return self.problem
         pinned = self._pinned_by_levels.copy()
         pinned[self._echelon.pivots] = True
-        direction, probe = self._direction, noise(len(self.span)) @ self.span
+        direction, probe = self._direction, noise(self.dimension) @ self.span
         if self.pure is not None and self.settled is not None:
             direction = direction + self._pure_amount * self.settled
             probe += self._along_levels(self.pure * noise(self.pure.size).reshape(self.pure.shape))
         if self.idle is not None:
-            idle = self.problem.predictor.local[self.idle]
+            idle = self.problem.predictor.levels[self.idle]
             probe[idle] = noise(idle.size).reshape(idle.shape)
         tolerance = min(100 * self._resolution * self._length, OPEN)
         return self.problem.with_(limit=Limit(direction, tolerance, pinned, probe))
 
     def finite_part(self, coef: Array) -> Array:
         """The same fit to the rows that are left, with the pivots at zero."""
-        return coef - coef[self._echelon.pivots] @ self._echelon.basis if len(self.span) else coef
+        return coef - coef[self._echelon.pivots] @ self._echelon.basis if self.dimension else coef
 
-    def within(self, space: Array, hint: Array, quick: bool = True) -> Separation:
-        """Search the directions that the rows of `space` span."""
-        space = space * ~self._pinned_by_levels
-        space = space[abs(space).max(axis=1, initial=0) > 0]
-        if not 0 < len(space) <= MAX_DIRECTIONS:
+    def within(self, space: Any, hint: Array, quick: bool = True) -> Separation:
+        """Search the directions that the rows of `space`, dense or sparse, span."""
+        is_free = ~self._pinned_by_levels
+        space = space[abs(space) @ is_free > 0] * is_free
+        if not 0 < space.shape[0] <= MAX_DIRECTIONS:
             return self
         cone = cone_within(self.problem, space, self.settled, hint, quick)
-        if len(cone.span) <= len(self.span):
+        if cone.dimension <= self.dimension:
             return self
-        local = self.problem.predictor.local
-        if not local.size or self.problem.share < 1:
+        levels = self.problem.predictor.levels
+        if not levels.size or self.problem.share < 1:
             return Separation(self.problem, self.pure, cone)
-        idle = ~_left_closed(cone).any(axis=0) & ~space.any(axis=0)[local].any(axis=1)
-        idle &= ~self.problem.likelihood.basis.aliased[self.problem.design.local]
+        idle = ~_left_closed(cone).any(axis=0) & ~abs(space).sum(axis=0)[levels].any(axis=1)
+        idle &= ~self.problem.likelihood.basis.aliased[self.problem.design.levels]
         return Separation(self.problem, self.pure, cone, idle if idle.any() else None)
 
     def where_moving(self, run: Run) -> Separation:
@@ -147,18 +154,18 @@ class Separation:
             return family.ties(block.y, tied)
 
         pinned = self.problem.likelihood.pinned | self._pinned_by_levels
-        pinned[self.problem.predictor.local] |= self.problem.share < 1  # They are shrunk.
+        pinned[self.problem.predictor.levels] |= self.problem.share < 1  # They are shrunk.
         cholesky = Cholesky(
             self.problem.gram(resting), pinned, max(NULL_PIVOT, self._resolution**2)
         )
-        if len(cholesky.flat.levels) + len(cholesky.dependent) > MAX_DIRECTIONS:
+        if len(cholesky.dependent) > MAX_DIRECTIONS:
             return self
-        return self.within(cholesky.null_space(), step)
+        return self.within(cholesky.residuals(), step)
 
     def anywhere(self, hint: Array, in_levels: bool = True) -> Separation:
         free = ~(self.problem.likelihood.pinned | self._pinned_by_levels)
         if free.sum() > _MAX_UNGUIDED or self.problem.share < 1 or not in_levels:
-            free[self.problem.predictor.local] = False
+            free[self.problem.predictor.levels] = False
         if free.sum() > _MAX_UNGUIDED:
             return self
         space = np.zeros((free.sum(), len(free)))
@@ -174,7 +181,7 @@ class Separation:
         """For each reported coefficient: 0 if it is finite, else inf, -inf, or NaN if either."""
         if not isinstance(self.cone, DenseCone) or self.pure is not None or self.idle is not None:
             return self._infinities_with_levels()
-        forms, moved = self.problem.predictor.to_user(self.span).T, self._moved_by_cone()
+        forms, moved = self.cone.reported_span(), self._moved_by_cone()
         infinities = np.zeros(len(forms))
         if moved.any():
             infinities[moved] = self.cone.signs(forms[moved]) * np.inf
@@ -184,9 +191,8 @@ class Separation:
         """The levels that the search set aside can move too, and that may turn a sign."""
         problem, tied = self.problem, self._resolution
         directions = self._directions()
-        to_user = problem.predictor.pulled_back(sparse.eye_array(len(problem.predictor.positions)))
-        forms = exact_product(to_user, directions.basis.T, tied / 10)
-        is_moved = self._moved_by_cone() | (abs(forms[:, len(self.span) :]).sum(axis=1) > 0)
+        forms = exact_product(problem.predictor.to_user_matrix, directions.basis.T, tied / 10)
+        is_moved = self._moved_by_cone() | (abs(forms[:, self.dimension :]).sum(axis=1) > 0)
         values = forms @ directions.inside
         # A coefficient that is zero at a direction inside the cone has both signs near it.
         signs = np.sign(values) * (abs(values) > tied * (abs(forms) @ abs(directions.inside)))
@@ -199,14 +205,16 @@ class Separation:
     def _moved_by_cone(self) -> Array:
         """For each reported coefficient, whether it moves by more than rounding could."""
         predictor, scale = self.problem.predictor, self.problem.scale
+        if self.cone is None:
+            return np.zeros(len(predictor.positions), bool)
         trials = np.random.default_rng(0).normal(size=(8, len(scale)))  # Not all will cancel.
         reach = abs(predictor.to_user(trials / scale)).max(axis=0)
-        moves = np.linalg.norm(predictor.to_user(self.span), axis=0)
+        moves = np.sqrt((self.cone.reported_span() ** 2).sum(axis=1))
         return np.asarray(moves > self._resolution / 10 * reach)
 
     def _directions(self) -> Directions:
         """Those of the cone, the moves of pure levels, and the coefficients of idle ones."""
-        problem, local, size = self.problem, self.problem.predictor.local, len(self.problem.scale)
+        problem, levels, size = self.problem, self.problem.predictor.levels, len(self.problem.scale)
         units = sparse.eye_array(size, format="csr")
         echelon = self._echelon.basis / problem.scale[self._echelon.pivots, None]
         bases = [sparse_directions(echelon, problem)]
@@ -214,12 +222,12 @@ class Separation:
         if self.pure is not None:
             needed = self.pure if self.cone is None else self.pure & _left_closed(self.cone)
             for move, is_pure, is_needed in zip(problem.family.moves, self.pure, needed):
-                bases.append(sum(by * units[at] for by, at in zip(move, local[is_pure].T)))
+                bases.append(sum(by * units[at] for by, at in zip(move, levels[is_pure].T)))
                 inside.append(self._pure_amount * is_needed[is_pure])
-        is_pure = np.arange(sum(map(len, inside))) >= len(self.span)
+        is_pure = np.arange(sum(map(len, inside))) >= self.dimension
         if self.idle is None:
             return Directions(sparse.vstack(bases, "csr"), np.concatenate(inside), is_pure)
-        idle = local[self.idle].ravel()
+        idle = levels[self.idle].ravel()
         is_idle = self._along_levels(np.outer(np.eye(len(problem.family.moves))[0], self.idle))
         predictor = problem.predictor
 
@@ -242,11 +250,11 @@ def _left_closed(cone: Cone) -> Array:
 
 def _by_level(problem: Problem, marked: Callable[[Block], Array]) -> Array:
     """For each kind of mark and each column of the eliminated factor, whether a row has it."""
-    eliminated = problem.design.layout.eliminated
-    assert eliminated is not None
-    cells = eliminated.cells
+    piece = problem.design.layout.level_intercepts
+    assert piece is not None
+    cells = piece.cells
 
     def count(block: Block) -> Array:
         return np.array([np.bincount(block.codes[0], marks, cells) for marks in marked(block)])
 
-    return np.asarray(problem.total(count)[:, eliminated.picks] > 0)
+    return np.asarray(problem.total(count)[:, piece.picks] > 0)

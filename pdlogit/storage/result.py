@@ -1,8 +1,8 @@
 """The saved fields of a result.
 
 Coefficients refer to the formula's columns, less their `centre`, and then to any
-`residual_columns`. That keeps the digits of a nearly collinear model. How the solver held the
-columns is not saved.
+`residual_columns`. A `slope_centre` is taken from a slope's number within its own level alone. That
+keeps the digits of a nearly collinear model. How the solver held the columns is not saved.
 """
 
 from __future__ import annotations
@@ -86,8 +86,13 @@ def _write_limit(limit: Limit | None) -> Record | None:
 def _write_basis(basis: Basis) -> Record:
     design, centre = basis.design, np.zeros(basis.design.layout.size)
     centre[design.layout.dense_columns] = 0 if design.centre is None else design.centre
+    slope_centre = None
+    if design.slope_centre is not None:
+        slope_centre = np.zeros(len(centre))
+        slope_centre[design.local[:, 1:]] = design.slope_centre
     return {
         "centre": centre,
+        "slope_centre": slope_centre,
         "residual_columns": [[layer.replaced, layer.mix] for layer in design.layers],
         "scale": basis.column_scale,
         "aliased": basis.aliased,
@@ -101,6 +106,8 @@ def _read_basis(record: Record, model: Model, uncertainty: Uncertainty) -> Basis
     size, local = len(record["scale"]), uncertainty.covariance.local
     by_level = np.zeros(size, bool)
     by_level[[] if local is None else local.tocoo().row % size] = True
+    if (slope_centre := record.get("slope_centre")) is not None:
+        by_level[np.flatnonzero(slope_centre)] = True
     spans = Layout(model.variables, model.terms, coded=True).spans
     eliminate = {
         column for span in spans if by_level[span.start : span.stop].any() for column in span
@@ -109,6 +116,8 @@ def _read_basis(record: Record, model: Model, uncertainty: Uncertainty) -> Basis
     if np.delete(centre, layout.dense_columns).any():  # Only spelt-out dummies can be centred.
         layout = Layout(model.variables, model.terms, coded=False)
     design = Design(layout, centre[layout.dense_columns] if centre.any() else None, layers)
+    if slope_centre is not None:
+        design = replace(design, slope_centre=slope_centre[design.local[0, 1:]])
     return Basis(design, record["scale"], record["aliased"], record["alias_probe"])
 
 

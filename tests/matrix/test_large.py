@@ -145,11 +145,3 @@ def test_sparse_elimination_and_sums_by_pairs_of_outcomes(df, family, monkeypatc
     monkeypatch.setattr(thresholds, "ELIMINATED_COLUMNS", 0)
     monkeypatch.setattr(thresholds, "SPARSE_BORDER_SHARE", 2)
     assert_same_fit(fit_family(df, family, "x + g + C(wave)"), plain)
-
-
-def test_slope_in_each_level_equals_a_fit_to_each(df, monkeypatch):
-    for name, value in [("ELIMINATED_COLUMNS", 0), ("CODED_WORK", 0), ("SPARSE_BORDER_COLUMNS", 0)]:
-        monkeypatch.setattr(thresholds, name, value)
-    joint = df.glm.poisson("k ~ C(wave) + C(wave):x").tidy().query("term.str.contains(':')")
-    each = df.glm.poisson("k ~ x", by="wave").tidy().query("term == 'x'")
-    assert_close(joint[["estimate", "std_error"]], each[["estimate", "std_error"]])

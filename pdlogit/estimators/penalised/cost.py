@@ -45,7 +45,7 @@ def _costs(training: Training, fits: int, is_sparse: bool, working: int) -> Cost
     design, outputs = predictor.design, predictor.outputs
     dense, pieces = len(design.dense_columns), len(design.layout.coded)
     pairs, rest = outputs * (outputs + 1) / 2, len(design.rest) * outputs
-    levels, active = len(design.local) * outputs, working * outputs
+    levels, active = design.local.size * outputs, working * outputs
     reading = 0 if training.data.parts.in_memory else _READING * training.data.parts.count / fits
 
     def gram(columns: int, codes: int) -> float:

@@ -173,5 +173,5 @@ def group_products(block: Block, values: Array, groups: Array, count: int) -> Ar
         for product, vector in zip(products, vectors):
             product[:, design.rest], local = block.by_group(groups, count, vector)
             if local is not None:
-                product[:, design.local] = local.toarray()
+                product[:, design.local.T.ravel()] = local.toarray()
     return products.reshape(*values.shape[:-1], count, design.size)
