@@ -53,11 +53,12 @@ class Solved(NamedTuple):
     coef: Array  # Of the centred columns.
     reported: Array
     factor: Array  # F, where F F' is the inverse information.
+    unit_errors: Array  # Of `reported`, from that inverse alone.
     history: Array  # Models by steps, with the deviance and the share of the step.
 
 
 class Batch:
-    curvature_cost = 0.0
+    curvature_cost = 3.0  # As timed for a few columns.
 
     def __init__(self, layout: Layout, family: Family, rows: Rows, present: Array) -> None:
         """`rows` are those of all the models, each padded to the length that `present` shows."""
@@ -86,10 +87,14 @@ class Batch:
         return _Inverses((self.x * (weight * self.w)[:, None]) @ self.x.swapaxes(1, 2))
 
     def __call__(self, coef: Array, want: Want) -> Point[_Inverses]:
+        if want is Want.GRADIENT:
+            return Point(None, self._gradient(self.family.score(self.y, self.eta(coef))), None)
         loss, score, weight = self.family.evaluate(self.y, self.eta(coef), True)
-        gradient = (self.x @ (score * self.w)[..., None])[..., 0]
         losses = np.einsum("gn,gn->g", loss, self.w)
-        return Point(float(losses.sum()), gradient, self.gram(weight), losses=losses)
+        return Point(float(losses.sum()), self._gradient(score), self.gram(weight), losses=losses)
+
+    def _gradient(self, score: Array) -> Array:
+        return np.asarray((self.x @ (score * self.w)[..., None])[..., 0])
 
     def size(self, step: Array, coef: Array) -> float:
         return float(abs(step * self.scale).max())
@@ -105,8 +110,7 @@ class Batch:
         regular &= inverses.is_sound & self._is_ordinary()
         identity = np.eye(self.x.shape[1])
         information = np.where(regular[:, None, None], inverses.information, identity)
-        reported = run.coef.copy()
-        reported[:, 0] -= (run.coef * self.centre).sum(axis=1)
+        factor = np.linalg.inv(np.linalg.cholesky(information)).swapaxes(1, 2)
         history = [np.broadcast_arrays(2 * losses, share) for losses, share in run.history]
         return Solved(
             regular=regular,
@@ -114,10 +118,17 @@ class Batch:
             centre=self.centre[:, self.layout.dense_columns],
             column_scale=self.column_scale,
             coef=run.coef,
-            reported=reported,
-            factor=np.linalg.inv(np.linalg.cholesky(information)).swapaxes(1, 2),
+            reported=self._to_user(run.coef[..., None])[..., 0],
+            factor=factor,
+            unit_errors=np.linalg.norm(self._to_user(factor), axis=2),
             history=np.transpose(history, (2, 0, 1)),
         )
+
+    def _to_user(self, vectors: Array) -> Array:
+        """Undo the centring, in a matrix for each model that has a row for each coefficient."""
+        moved = vectors.copy()
+        moved[:, :1] -= self.centre[:, None] @ vectors
+        return moved
 
     def _is_ordinary(self) -> Array:
         """Whether the response varies, and every column does so on a plain scale."""

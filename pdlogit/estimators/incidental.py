@@ -21,6 +21,8 @@ def incidental_bias(result: Result) -> list[Warning]:
     # A model that is linear in the mean, or in its logarithm, has no such bias.
     if model.response.kind != "binary" or family.link.limits != (0, 1):
         return []
+    if not any(variable.levels for variable in model.variables):
+        return []
     dummies = [term.variables[0] for term in model.terms if len(term.variables) == 1]
     absorbed = [model.places[factor] for factor in model.recipe.formula.absorbed]
     place = max(dummies + absorbed, key=lambda p: _groups(model.variables[p]), default=None)

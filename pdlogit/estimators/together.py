@@ -26,6 +26,7 @@ from pdlogit.model.recipe import Recipe
 from pdlogit.optimize.problem import Likelihood
 from pdlogit.results.estimate import Estimate
 from pdlogit.results.groups import split_rows
+from pdlogit.results.labels import Labels
 from pdlogit.results.result import Result
 from pdlogit.runtime import thresholds
 from pdlogit.runtime.progress import advance
@@ -75,7 +76,8 @@ class _Pool:
         """`codes` has the group of each row of the frame, and `members` the rows of each group."""
         self.model, self.rows, self.columns, self.members = model, rows, columns, members
         self.family, self.layout = model.family(), Layout(model.variables, model.terms, coded=False)
-        self.aliased = np.zeros(self.layout.size, bool)
+        self.aliased, self.labels = np.zeros(self.layout.size, bool), Labels(model, self.family)
+        self.factors = [place for place, v in enumerate(model.variables) if v.levels is not None]
         #: For each group, its places among the rows in use.
         self.used = members if rows.index is None else split_rows(codes[rows.index], len(members))
         self.sizes = np.array([len(positions) for positions in self.used])
@@ -129,14 +131,20 @@ class _Pool:
             uncertainty = uncertainty_of(model, estimate, frame, Covariance(solved.factor[at]))
         except GlmError:  # Its own fit will say why.
             return None
-        return Result(model, estimate, uncertainty, nobs, frame.incomplete, frame)
+        result = Result(model, estimate, uncertainty, nobs, frame.incomplete, frame)
+        # Group by group, finding these would take half as long as the fits did.
+        if model is self.model:
+            result.cache(labels=self.labels)
+        if model.options.cov == "model":
+            result.cache(std_errors=solved.unit_errors[at] * uncertainty.dispersion**0.5)
+        return result
 
     def _with_own_shares(self, rows: Rows) -> tuple[Model, Layout]:
         """The average over a factor's levels is by their weights in the group."""
-        variables = list(self.model.variables)
-        if not (factors := [place for place, v in enumerate(variables) if v.levels is not None]):
+        if not self.factors:
             return self.model, self.layout
-        for place in factors:
+        variables = list(self.model.variables)
+        for place in self.factors:
             variable, codes = variables[place], rows.used(rows.columns[place])
             weights = np.bincount(codes, rows.total_weight(), len(variable.levels or ()))
             variables[place] = replace(variable, shares=weights / weights.sum())

@@ -61,7 +61,8 @@ class Binomial(Mixable):
         # In place: on a large block, fresh memory costs as much as the arithmetic.
         small = np.copysign(eta, -1.0)
         np.exp(small, small)
-        loss, total = np.log1p(small), small + 1
+        total = small + 1
+        loss = _log1p(small, total)
         small /= total  # The smaller of the two probabilities.
         weight = np.divide(small, total, total) if curvature else None
         miss = y - ~np.signbit(eta)
@@ -92,8 +93,8 @@ class Binomial(Mixable):
         """Quadrature asks this at every node, so the logit's is in as few passes as can be."""
         if not self.is_canonical or self.proportions or not eta.max() < 700:  # exp overflows.
             return super().row_loss(y, eta)
-        loss = np.exp(eta)
-        np.log1p(loss, loss)
+        odds = np.exp(eta)
+        loss = np.log(np.add(odds, 1, odds), odds)  # It feeds sums, so the tail may round.
         loss -= y * eta
         return loss
 
@@ -137,6 +138,16 @@ class QuasiBinomial(Binomial):
     name = "quasibinomial"
     estimates_dispersion, has_likelihood = True, False
     firth_links = random_links = ()
+
+
+def _log1p(x: Array, total: Array) -> Array:
+    """log(1 + x), for x from 0 to 1, as log(total) and what the rounding of total = 1 + x lost.
+
+    Without AVX-512, NumPy's own takes twice as long.
+    """
+    lost = total - 1
+    np.subtract(x, lost, lost)
+    return np.asarray(np.add(np.log(total), lost, lost))
 
 
 def _logit_derivatives(y: Array, eta: Array, order: int) -> list[Array]:

@@ -116,6 +116,11 @@ class Family(ABC):
     def evaluate(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
         """`curvature` asks for the weights too."""
 
+    def derivatives(self, y: Array, eta: Array, order: int) -> list[Array]:
+        """The first `order` derivatives of a convex loss in eta. Any family has two."""
+        _, score, weight = self.evaluate(y, eta, order > 1)
+        return [-score] if weight is None else [-score, weight]
+
     def score(self, y: Array, eta: Array) -> Array:
         """For steps between two exact passes, so it need not be exact in the tails."""
         return self.evaluate(y, eta, False).score

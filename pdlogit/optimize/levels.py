@@ -30,10 +30,10 @@ def swept(problem: Problem, coef: Array) -> Array:
 
     def by_cell(block: Block) -> Array:
         eta = likelihood.finite_eta(block, coef)
-        _, score, weight = likelihood.family.evaluate(block.y, eta, True)
+        slope, weight = likelihood.family.derivatives(block.y, eta, 2)
         codes = block.codes[0]
         return np.array(
-            [np.bincount(codes, block.weighted(v), piece.cells) for v in (score, weight)]
+            [np.bincount(codes, block.weighted(v), piece.cells) for v in (slope, weight)]
         )
 
     sums, is_free = problem.total(by_cell), ~likelihood.pinned[piece.columns]
@@ -44,5 +44,5 @@ def swept(problem: Problem, coef: Array) -> Array:
     return np.asarray(coef + step)
 
 
-def _step(score: Array, weight: Array) -> Array:
-    return np.where(weight > 0, score / weight, 0).clip(-_LONGEST, _LONGEST)
+def _step(slope: Array, weight: Array) -> Array:
+    return np.where(weight > 0, -slope / weight, 0).clip(-_LONGEST, _LONGEST)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,8 @@ from pdlogit.results.groups import Groups
 from pdlogit.results.result import Result
 from pdlogit.runtime.threads import numerical
 from pdlogit.validation import choice
+
+T = TypeVar("T")
 
 #: BLAS starts no threads for so few, and holding it to one would take as long as scoring them.
 _FEW_ROWS = 16
@@ -78,16 +80,16 @@ class Collection:
         return merged_levels(*{r.model.response.labels: None for r in self.fitted.values()})
 
     def each(self, function: Callable[[Result], Any]) -> dict[int, Any]:
-        return self._despite(GlmError, {g: partial(function, r) for g, r in self.fitted.items()})
+        return self._despite(GlmError, function, self.fitted)
 
     def _despite(
-        self, excused: type[GlmError], calls: Mapping[int, Callable[[], Any]]
+        self, excused: type[GlmError], function: Callable[[T], Any], arguments: Mapping[int, T]
     ) -> dict[int, Any]:
         """A group that has no answer is left out with a warning, unless none has one."""
         answers, refusals = {}, {}
-        for group, call in calls.items():
+        for group, argument in arguments.items():
             try:
-                answers[group] = call()
+                answers[group] = function(argument)
             except excused as error:
                 refusals[group] = error
         if refusals:
@@ -119,7 +121,7 @@ class Collection:
         }
         if not calls:
             raise GlmError(f"No row belongs to a fitted group. Check {listed(self.groups.names)}.")
-        return self._despite(NoRowsError, calls)
+        return self._despite(NoRowsError, lambda call: call(), calls)
 
     def indexed(self, frames: dict[int, Any]) -> Any:
         """Matrices of all groups, with the keys as the outer levels of the index."""

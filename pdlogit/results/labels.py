@@ -38,7 +38,7 @@ class Labels:
             return by_column[1:] + by_cutpoint
         return by_column * (len(self._outcomes) or 1)
 
-    @property
+    @cached_property
     def keys(self) -> Table:
         """The leading columns of `tidy`."""
         columns = self.model.column_names

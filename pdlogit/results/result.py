@@ -102,6 +102,10 @@ class Result:
     def labels(self) -> Labels:
         return Labels(self.model, self.family)
 
+    def cache(self, **values: Any) -> None:
+        """Fill in cached properties whose values are at hand."""
+        vars(self).update(values)
+
     def without_rows(self) -> Result:
         """What a function over the parts may carry with it."""
         return replace(self, frame=None, separation=None)

@@ -71,6 +71,6 @@ SPARSE_DIRECTIONS = 50
 # Groups
 
 #: Padded rows in one batch of small models. A group may have a quarter of them.
-BATCH_ROWS = 1 << 15
+BATCH_ROWS = 1 << 16
 #: The most columns of a batched model. Wider ones gain nothing from sharing NumPy's overhead.
 BATCH_COLUMNS = 30
