@@ -15,7 +15,8 @@ PATHS = {
     "eliminated": CODED | {"ELIMINATED_COLUMNS": 0},
     "blocks": CODED
     | {"BLOCK_ROWS": 64, "LEAST_BLOCK_ROWS": 64, "IN_PLACE_ROWS": 0, "CLUSTER_CELLS": 20}
-    | {"THREADED_TEXT_ROWS": 0, "THREADED_SCAN_ROWS": 0, "THIN_ROWS": 0},
+    | {"THREADED_TEXT_ROWS": 0, "THREADED_SCAN_ROWS": 0, "THIN_ROWS": 0}
+    | {"THREADED_GATHER_ROWS": 0},
     "collapsed": {"COLLAPSE_ROWS": 0, "COLLAPSE_SHARE": 2},
     "hashed": {"COLLAPSE_ROWS": 0, "COLLAPSE_SHARE": 2, "COLLAPSE_TABLE_CELLS": 0},
     "sparse border": CODED

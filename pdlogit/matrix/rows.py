@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from pdlogit.arrays import Array
+from pdlogit.runtime import thresholds
+from pdlogit.runtime.threads import parallel_map
 
 _RUN = 8  # Neighbouring rows share a cache line, so a sample takes them together.
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples never fall into a cycle.
@@ -64,15 +67,19 @@ class Rows:
         def is_floats(array: Array) -> bool:
             return array.dtype == np.float64 and array.strides == (8,)
 
-        def gathered(array: Array, out: Array | None = None) -> Array:
+        def gathered(pair: tuple[Array | None, Array | None]) -> Array | None:
+            array, out = pair
+            if array is None:
+                return None
             if not array.flags.c_contiguous:  # As in a 2-D array. take() would first copy it all.
                 return array[..., positions]
             return array.take(positions, -1, out, mode="wrap")
 
         room = iter(np.empty((sum(map(is_floats, self.columns)), len(positions))))
-        columns = [gathered(c, next(room) if is_floats(c) else None) for c in self.columns]
-        others = [None if a is None else gathered(a) for a in self.arrays()[len(columns) :]]
-        return self.of_arrays([*columns, *others], len(positions))
+        outs = [next(room) if is_floats(column) else None for column in self.columns]
+        is_large = len(positions) > thresholds.THREADED_GATHER_ROWS
+        arrays = parallel_map(gathered, list(zip_longest(self.arrays(), outs)), is_large)
+        return self.of_arrays(list(arrays), len(positions))
 
     def only(self, positions: Array) -> Rows:
         """Like `take`, but copies nothing yet."""

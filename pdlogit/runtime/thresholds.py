@@ -11,6 +11,8 @@ of the call: the tests force each path by setting them. A saved fit depends on n
 THREADED_TEXT_ROWS = 20_000
 #: The same for scans of numbers, which are ten times as quick by the row.
 THREADED_SCAN_ROWS = 200_000
+#: The same for picking out scattered rows, which waits on memory.
+THREADED_GATHER_ROWS = 100_000
 #: Rows from which identical ones are collapsed. Fewer are fitted sooner than they are compared.
 COLLAPSE_ROWS = 3_000
 #: Collapsing is kept if no more than this share of the rows is left.
