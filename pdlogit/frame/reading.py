@@ -24,6 +24,7 @@ from pdlogit.frame.factor import (
 )
 from pdlogit.frame.times import MOMENTS, SPANS, days, days_of_object
 from pdlogit.messages import shown
+from pdlogit.runtime import thresholds
 
 _PLAIN_INTEGERS = {int, np.int64}
 PLAIN_NUMBERS = {*_PLAIN_INTEGERS, float, np.float64, type(None)}
@@ -128,6 +129,11 @@ def gaps(series: pd.Series) -> Array:
         return is_missing(_category(series))
     gaps = np.asarray(pd.isna(series.array))
     if dtype.kind not in "OUS":
+        return gaps
+    is_arrow = isinstance(dtype, pd.StringDtype) and dtype.storage != "python"
+    if is_arrow and len(series) > thresholds.SCANNED_TEXT_ROWS:
+        for is_blank in (series.str.isspace(), series == ""):
+            gaps = gaps | is_blank.to_numpy(bool, na_value=False)
         return gaps
     try:
         distinct = series.unique().tolist()

@@ -13,6 +13,8 @@ THREADED_TEXT_ROWS = 20_000
 THREADED_SCAN_ROWS = 200_000
 #: The same for picking out scattered rows, which waits on memory.
 THREADED_GATHER_ROWS = 100_000
+#: Rows from which Arrow scans text for blanks. Hashing, which serves below it, is slow for ids.
+SCANNED_TEXT_ROWS = 20_000
 #: Rows from which identical ones are collapsed. Fewer are fitted sooner than they are compared.
 COLLAPSE_ROWS = 3_000
 #: Collapsing is kept if no more than this share of the rows is left.

@@ -188,3 +188,12 @@ def test_the_commonest_level_as_reference(df):
     firsts = [factors[name].cat.categories[0] for name in ("g", "o", "rank")]
     assert firsts == ["c", "high", "low"]
     assert factors.g.tolist() == df.g.tolist()
+
+
+@pytest.mark.parametrize("scanned_from", [0, 100])
+def test_blank_arrow_strings_are_gaps(scanned_from, monkeypatch):
+    pytest.importorskip("pyarrow", reason="needs pyarrow")
+    monkeypatch.setattr("pdlogit.runtime.thresholds.SCANNED_TEXT_ROWS", scanned_from)
+    labels = ["a", "", " \t", None, "\u00a0", " b"]
+    frame = pd.DataFrame({"id": pd.array(labels, "string[pyarrow]")})
+    assert frame.glm.complete_cases().id.tolist() == ["a", " b"]
