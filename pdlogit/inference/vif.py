@@ -8,10 +8,9 @@ from pdlogit.arrays import Table
 from pdlogit.errors import GlmError
 from pdlogit.inference.estimand import Estimand
 from pdlogit.inference.wald import MAX_JOINT, picking
+from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.results.result import Result
 from pdlogit.results.uncertainty import diagonal_scale
-
-_SINGULAR = 1e-14  # An eigenvalue of the correlations this small is rounding.
 
 
 def vif(result: Result) -> Table:
@@ -27,14 +26,16 @@ def vif(result: Result) -> Table:
         Estimand.linear(result.estimate, picking(chosen)).covariance(result.uncertainty).matrix()
     )
     scale = diagonal_scale(matrix)
-    values, vectors = np.linalg.eigh(matrix := matrix / scale / scale[:, None])
-    inverse = (vectors / values) @ vectors.T
+    matrix = matrix / scale / scale[:, None]
+    cholesky = Cholesky(Arrow(matrix, np.arange(len(matrix))), None)
+    factor = cholesky.inverse_factor()  # F F' is R^-1.
     table: Table = {"term": [], "df": [], "gvif": []}
     for place, term in enumerate(model.terms):
         if term.variables:
-            own = np.ix_(*[terms[chosen] == place] * 2)
-            is_known = chosen[terms == place].all() and values.min(initial=1) > _SINGULAR
-            logs = [np.linalg.slogdet(m[own])[1] if is_known else np.nan for m in (matrix, inverse)]
+            own = terms[chosen] == place
+            is_known = chosen[terms == place].all() and cholesky.is_full_rank
+            blocks = matrix[np.ix_(own, own)], np.dot(factor[own], factor[own].T)
+            logs = [np.linalg.slogdet(block)[1] if is_known else np.nan for block in blocks]
             table["term"].append(term.name(model.variables))
             table["df"].append(int((~result.estimate.aliased[terms == place]).sum()))
             table["gvif"].append(float(np.exp(sum(logs))))
