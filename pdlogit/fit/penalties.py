@@ -21,6 +21,6 @@ class PenaltyMethods(Fitted):
         1     0.314          1     1.305        1.311         0.006
         2     0.286          1     1.237        1.246         0.006
         """
-        from pdlogit.estimators.penalised import estimate_of
+        from pdlogit.estimators.penalised.estimate import penalised
 
-        return frame_of(self._results.table(lambda result: estimate_of(result).path.table))
+        return frame_of(self._results.table(lambda result: penalised(result).path.table))

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pdlogit.errors import GlmError
 from pdlogit.estimators.penalised.cost import hessians_at
 from pdlogit.estimators.penalised.descent import Descent
 from pdlogit.estimators.penalised.path import PenaltyPath
 from pdlogit.estimators.penalised.unpenalised import Unpenalised
 from pdlogit.results.estimate import Estimate
+from pdlogit.results.result import Result
 
 _DF_RIDGE = 1e-6  # Of a row's curvature. Under it, columns that others determine count for 0.
 _DF_COST = 2e9  # Nanoseconds. Degrees of freedom that would take longer are NaN.
@@ -22,6 +24,12 @@ class PenalisedEstimate(Estimate):
     path: PenaltyPath
     #: The trace of the hat matrix: how many free coefficients would fit the noise as closely.
     effective_df: float
+
+
+def penalised(result: Result) -> PenalisedEstimate:
+    if not isinstance(result.estimate, PenalisedEstimate):
+        raise GlmError("Only a penalised fit has a path. Fit with penalty='ridge' or 'lasso'.")
+    return result.estimate
 
 
 def estimate_at(
