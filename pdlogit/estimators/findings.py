@@ -4,25 +4,53 @@ from __future__ import annotations
 
 import numpy as np
 
+from pdlogit.arrays import Array
 from pdlogit.errors import AliasWarning, BoundaryWarning, SeparationWarning
 from pdlogit.matrix.aliases import Alias
 from pdlogit.messages import counted, listed, shown
 from pdlogit.results.result import Result
 
 _MOST = 20  # Names in one list. Only a formula with a dot has more.
+_PREDICTED = "some outcomes are predicted perfectly"
+#: The advice on separation, where neither Firth's method nor a penalty applies.
+POOL_OR_REMOVE = "For finite ones, pool rare levels or remove the terms."
 
 
-def findings(result: Result, remedy: str = "") -> list[Warning]:
-    """`remedy` is the sentence of advice on separation, where Firth and penalties do not apply."""
+def findings(result: Result, remedy: str = "", cause: str = _PREDICTED) -> list[Warning]:
+    """Of aliasing, separation and a boundary. `remedy` and `cause` reword that of separation."""
     estimate = result.estimate
     found: list[Warning] = []
     if np.count_nonzero(estimate.likelihood.basis.aliased):
         found.append(AliasWarning(_aliasing(result)))
     if estimate.separated:
-        found.append(SeparationWarning(_separation(result, remedy or _usual_remedy(result))))
+        found.append(_separation(result, cause, remedy or _usual_remedy(result)))
     if estimate.on_boundary:
         found.append(BoundaryWarning(_boundary(result)))
     return found
+
+
+def findings_within(result: Result, groups: str, determiner: str, advice: str) -> list[Warning]:
+    """The same for a fit that compares only rows of one group: an absorbed level, or a set.
+
+    It separates within the `groups`, and the `determiner` is what aliases a column.
+    """
+    estimate = result.estimate
+    found: list[Warning] = []
+    if estimate.aliased.any():
+        found.append(
+            AliasWarning(
+                f"{determiner}, with any earlier columns, determine "
+                f"{listed(_names(result, estimate.aliased))}, so the estimates there are NaN. "
+                f"{advice}"
+            )
+        )
+    if estimate.separated:
+        found.append(_separation(result, f"within {groups} {_PREDICTED}", POOL_OR_REMOVE))
+    return found
+
+
+def _names(result: Result, chosen: Array) -> Array:
+    return np.array(result.labels.names, object)[chosen]
 
 
 def _aliasing(result: Result) -> str:
@@ -62,12 +90,12 @@ def _cause(result: Result, alias: Alias) -> str:
     return f"{subject} is a linear combination of {others}"
 
 
-def _separation(result: Result, remedy: str) -> str:
+def _separation(result: Result, cause: str, remedy: str) -> SeparationWarning:
     diverges = ~np.isfinite(result.estimate.reported) & ~result.estimate.aliased
-    names = listed(np.array(result.labels.names, object)[diverges], 12)
-    return (
-        f"Separation: some outcomes are predicted perfectly, so there is no finite estimate for "
-        f"{names}. The other results are those of the limit. {remedy}"
+    return SeparationWarning(
+        f"Separation: {cause}, so there is no finite estimate for "
+        f"{listed(_names(result, diverges), 12)}. The other results are those of the limit. "
+        f"{remedy}"
     )
 
 

@@ -5,35 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from pdlogit.arrays import Table
-from pdlogit.errors import AliasWarning, InferenceWarning, SeparationWarning
+from pdlogit.errors import InferenceWarning
 from pdlogit.estimators.absorbed.estimate import absorbed
+from pdlogit.estimators.findings import findings_within
 from pdlogit.estimators.incidental import incidental_bias
 from pdlogit.formula.terms import Variable
-from pdlogit.messages import counted, listed
+from pdlogit.messages import counted
 from pdlogit.results.result import Result
 
 
 def findings(result: Result) -> list[Warning]:
     """Effects at their limits are the usual thing in a panel, and get a note but no warning."""
-    estimate, names = result.estimate, np.array(result.labels.names, object)
-    found: list[Warning] = []
-    if estimate.aliased.any():
-        found.append(
-            AliasWarning(
-                f"The absorbed effects, with any earlier columns, determine "
-                f"{listed(names[estimate.aliased])}, so the estimates there are NaN. "
-                "The others are those of the model without them."
-            )
-        )
-    if estimate.separated:
-        lost = names[~np.isfinite(estimate.reported) & ~estimate.aliased]
-        found.append(
-            SeparationWarning(
-                f"Separation: within the absorbed levels some outcomes are predicted perfectly, so "
-                f"there is no finite estimate for {listed(lost, 12)}. The other results are those "
-                "of the limit. For finite ones, pool rare levels or remove the terms."
-            )
-        )
+    found = findings_within(
+        result,
+        groups="the absorbed levels",
+        determiner="The absorbed effects",
+        advice="The others are those of the model without them.",
+    )
     return [*found, *incidental_bias(result), *map(InferenceWarning, result.cautions)]
 
 

@@ -10,19 +10,20 @@ from scipy import sparse
 
 from pdlogit.arrays import Array
 from pdlogit.covariance.kinds import uncertainty_of
-from pdlogit.errors import AliasWarning, GlmError, InferenceWarning, SeparationWarning
+from pdlogit.errors import GlmError, InferenceWarning
 from pdlogit.estimators.conditional.estimate import ConditionalEstimate
 from pdlogit.estimators.conditional.fitting import SolvedSets, fit_sets, model_matrix
 from pdlogit.estimators.conditional.scores import SetScores
 from pdlogit.estimators.conditional.sets import differences, stacks
 from pdlogit.estimators.estimator import Estimator, Restricted
+from pdlogit.estimators.findings import findings_within
 from pdlogit.families import Family
 from pdlogit.formula.terms import Term
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.layout import Layout
 from pdlogit.matrix.rows import Rows
-from pdlogit.messages import counted, listed, shown
+from pdlogit.messages import counted, shown
 from pdlogit.model.model import Model
 from pdlogit.model.prepare import ModelFrame
 from pdlogit.model.recipe import Recipe
@@ -68,25 +69,12 @@ class Conditional(Estimator):
         return Result(model, estimate, uncertainty, frame.nobs, frame.incomplete, frame)
 
     def findings(self, result: Result) -> list[Warning]:
-        estimate, names = result.estimate, np.array(result.labels.names, object)
-        found: list[Warning] = []
-        if estimate.aliased.any():
-            found.append(
-                AliasWarning(
-                    f"The sets of {shown(result.model.options.conditional_on)}, with any earlier "
-                    f"columns, determine {listed(names[estimate.aliased])}, so the estimates there "
-                    "are NaN. What a set shares can enter only in an interaction."
-                )
-            )
-        if estimate.separated:
-            diverging = names[~np.isfinite(estimate.reported) & ~estimate.aliased]
-            found.append(
-                SeparationWarning(
-                    "Separation: within their sets some outcomes are predicted perfectly, so there "
-                    f"is no finite estimate for {listed(diverging, 12)}. The other results are "
-                    "those of the limit. For finite ones, pool rare levels or remove the terms."
-                )
-            )
+        found = findings_within(
+            result,
+            groups="their sets",
+            determiner=f"The sets of {shown(result.model.options.conditional_on)}",
+            advice="What a set shares can enter only in an interaction.",
+        )
         return [*found, *map(InferenceWarning, result.cautions)]
 
     def restricted(self, result: Result, terms: tuple[Term, ...], purpose: str) -> Restricted:

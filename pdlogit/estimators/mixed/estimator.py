@@ -11,7 +11,7 @@ from scipy import sparse
 from pdlogit.arrays import Table
 from pdlogit.errors import ConvergenceError, GlmError
 from pdlogit.estimators.estimator import OFFSETS, WEIGHTS, Estimator, Restricted
-from pdlogit.estimators.findings import findings
+from pdlogit.estimators.findings import POOL_OR_REMOVE, findings
 from pdlogit.estimators.maximum_likelihood import MaximumLikelihood
 from pdlogit.estimators.mixed import reports
 from pdlogit.estimators.mixed.checks import check_family, check_size
@@ -30,7 +30,6 @@ from pdlogit.optimize.newton import Objective
 from pdlogit.results.result import Result
 from pdlogit.validation import whole
 
-_REMEDY = "For finite ones, pool rare levels or remove the terms."
 _SAVED = ("points", "is_settled", "theta_std_error")
 _SAVED_EFFECTS = [f.name for f in fields(Effects) if f.name not in ("structure", "precision")]
 
@@ -68,7 +67,7 @@ class Mixed(Estimator):
         return with_effects(_plain_fit(model, frame, family), structure, rows)
 
     def findings(self, result: Result) -> list[Warning]:
-        return findings(result, _REMEDY) + reports.findings(mixed_estimate(result))
+        return findings(result, POOL_OR_REMOVE) + reports.findings(mixed_estimate(result))
 
     def restricted(self, result: Result, terms: tuple[Term, ...], purpose: str) -> Restricted:
         """Deviances are measured from one perfect fit, though each model has its own theta."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pdlogit.errors import GlmError, SeparationWarning
+from pdlogit.errors import GlmError
 from pdlogit.estimators.estimator import OFFSETS, WEIGHTS, Estimator, Restricted
 from pdlogit.estimators.findings import findings
 from pdlogit.estimators.maximum_likelihood import MaximumLikelihood
@@ -60,18 +60,11 @@ class Penalised(Estimator):
         return Result(model, estimate, uncertainty, frame.nobs, frame.incomplete, frame)
 
     def findings(self, result: Result) -> list[Warning]:
-        found = [notice for notice in findings(result) if not isinstance(notice, SeparationWarning)]
-        if (estimate := result.estimate).separated:
-            is_lost = ~np.isfinite(estimate.reported) & ~estimate.aliased
-            names = np.array(result.labels.names, object)[is_lost]
-            found.append(
-                SeparationWarning(
-                    "Separation: the unpenalized terms predict some outcomes perfectly, so there "
-                    f"is no finite estimate for {listed(names, 12)}. The other results are those "
-                    "of the limit. For finite ones, take those terms out of unpenalized=."
-                )
-            )
-        return found
+        return findings(
+            result,
+            cause="the unpenalized terms predict some outcomes perfectly",
+            remedy="For finite ones, take those terms out of unpenalized=.",
+        )
 
     def null(self, result: Result) -> Restricted:
         null = MaximumLikelihood().null(result)
