@@ -24,7 +24,7 @@ def estimator_of(recipe: Recipe) -> Estimator:
         from pdlogit.estimators.absorbed import Absorbed
 
         return Absorbed()
-    if options.penalty is not None:
+    if options.is_penalised:
         from pdlogit.estimators.penalised import Penalised
 
         return Penalised()

@@ -66,6 +66,10 @@ class Estimator(ABC):
     fits_compare: ClassVar[bool] = True
     #: Why it has no standard errors and no tests, and what to do. Empty if it has them.
     lacks_inference: ClassVar[str] = ""
+    #: Whether a factor's first level, and one outcome, go without a coefficient.
+    has_references: ClassVar[bool] = True
+    #: What to do about terms that leave rows without a prediction.
+    remedy_for_undetermined: ClassVar[str] = "Remove such terms"
 
     def check(self, recipe: Recipe) -> None:
         """Refuse what it cannot honour, before any row is read."""

@@ -39,6 +39,7 @@ class MaximumLikelihood(Estimator):
     title = "An ordinary fit"
     options = WEIGHTS | OFFSETS | COVARIANCE
     takes_partitions = takes_batches = collapses_rows = is_row_wise = True
+    remedy_for_undetermined = "Remove such terms, or fit with penalty='ridge'"
     scores: type[GlmScores] = GlmScores
 
     def maximum(

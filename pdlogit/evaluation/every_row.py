@@ -10,10 +10,10 @@ import pandas as pd
 
 from pdlogit.arrays import Array, Table
 from pdlogit.errors import GlmError, InferenceWarning, warn
+from pdlogit.estimators.choice import estimator_of
 from pdlogit.frame.columns import Columns
 from pdlogit.matrix.block import Block
 from pdlogit.messages import counted, listed
-from pdlogit.prediction.means import remedy_for_undetermined
 from pdlogit.prediction.rows import by_row, rows_of
 from pdlogit.results.collection import Collection
 from pdlogit.results.result import Result
@@ -52,7 +52,7 @@ def _means(labels: tuple[Any, ...], result: Result, columns: Columns, unseen: st
             InferenceWarning(
                 f"Aliased or separated terms leave the prediction of {counted(undetermined, 'row')}"
                 " undetermined. As in R, it comes from one of many equally good fits. "
-                f"{remedy_for_undetermined(result.model)}."
+                f"{estimator_of(result.model.recipe).remedy_for_undetermined}."
             )
         )
     if response.kind == "number":

@@ -45,6 +45,7 @@ class Link:
     #: have several peaks, and the solver would stop at the first.
     tails: Callable[[Array], Tails] | None = None
     rises: bool = True  # Whether the mean grows with the linear predictor.
+    is_log_odds: bool = False  # Whether eta is the log of odds, so that it gives odds ratios.
     is_log_rate: bool = False  # Whether eta is the log of a rate, which an exposure multiplies.
     #: The first two derivatives of `derivative_ratio` in eta, for random effects.
     ratio_derivatives: Callable[[Array], tuple[Any, Any]] | None = None
@@ -106,6 +107,7 @@ _ALL = (
         derivative_ratio=lambda eta, mu: 1 - 2 * mu,
         limits=(0, 1),
         tails=_logit_tails,
+        is_log_odds=True,
         latent_variance=np.pi**2 / 3,
     ),
     Link(

@@ -69,9 +69,9 @@ class CoefficientMethods(Fitted):
         0  Intercept       0.017     0.001      0.535    0.021
         1      hours       4.503     1.313     15.439    0.017
         """
-        if (link := self._results.first.family.link.name) != "logit":
+        if not (link := self._results.first.family.link).is_log_odds:
             raise GlmError(
-                f"Only a logit link gives odds ratios, and this fit's is {link}. "
+                f"Only a logit link gives odds ratios, and this fit's is {link.name}. "
                 "Use tidy(exponentiate=True) under a log link, or marginal_effects()."
             )
         return frame_of(coefficients.odds_ratios(self._tidy(conf_level, True, conf_method, None)))

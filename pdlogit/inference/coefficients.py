@@ -85,7 +85,7 @@ def covariance_matrix(result: Result) -> Array:
 def check_has_references(result: Result) -> None:
     """Under a penalty no level is the reference, and a level's own coefficient is no ratio."""
     model, family = result.model, result.family
-    if model.options.penalty is None:
+    if estimator_of(model.recipe).has_references:
         return
     if family.compared_outcomes(model.response.labels) or any(v.levels for v in model.variables):
         raise GlmError(

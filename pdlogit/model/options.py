@@ -151,6 +151,11 @@ class Options:
         return LINKS[self.link].is_log_rate
 
     @property
+    def is_penalised(self) -> bool:
+        """For reading rows, which comes before there is an estimator to ask."""
+        return self.penalty is not None
+
+    @property
     def has_design(self) -> bool:
         """Whether the errors are those of a survey's design."""
         return self.strata is not None or self.fpc is not None or self.subset is not None

@@ -118,9 +118,9 @@ class Recipe:
         if self.options.missing != "fill":
             return recipe
         predictors = [e for e in self.predictors if e not in self.formula.groupings]
-        is_penalised = self.options.penalty is not None
+        flag_twins = self.options.is_penalised
         return recipe.with_fills(
-            learn_fills(scope, predictors, parts, recipe._repeats, recipe._usable, is_penalised)
+            learn_fills(scope, predictors, parts, recipe._repeats, recipe._usable, flag_twins)
         )
 
     def with_fills(self, fills: Fills) -> Recipe:

@@ -41,7 +41,8 @@ def _check_counts(rows: Rows, response: Response, options: Options) -> None:
     """With the dispersion fixed, a weight says how much was counted, and sets every error."""
     y, name = rows.used(rows.y), shown(response.name)
     weight = None if options.weight_type == "sampling" else rows.used(rows.weight)
-    trusts_variance = options.cov == "model" and options.penalty is None  # It has no errors.
+    # Robust errors do not rest on the family's variance, and a penalised fit has no errors.
+    trusts_variance = options.cov == "model" and not options.is_penalised
     if response.is_binary:
         if weight is not None:
             trials = weight if rows.trials is None else rows.used(rows.trials)

@@ -34,7 +34,7 @@ def variables_of(
             variables.append(Variable(expression, tuple(levels), shares=seen.shares(levels)))
         else:
             notices += _checked_as_text(expression, seen)
-            is_excused = recipe.options.penalty or expression in recipe.formula.may_be_constant
+            is_excused = recipe.options.is_penalised or expression in recipe.formula.may_be_constant
             if len(levels) == 1 and not is_excused:
                 raise _one_level(expression, levels[0], census)
             check_levels(name, len(levels), units)

@@ -10,13 +10,13 @@ import pandas as pd
 
 from pdlogit.arrays import Array, Table
 from pdlogit.errors import GlmError, InferenceWarning, warn
+from pdlogit.estimators.choice import estimator_of
 from pdlogit.frame.columns import Columns
 from pdlogit.matrix.basis import noise
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.design import Design
 from pdlogit.matrix.rows import Rows
 from pdlogit.messages import counted, listed
-from pdlogit.model.model import Model
 from pdlogit.prediction.rows import by_row, rows_of
 from pdlogit.results.result import Result
 
@@ -84,19 +84,13 @@ def _explain_gaps(result: Result, rows: Rows, values: Array) -> None:
     names = [model.terms[p].name(model.variables) for p in involved]
     formula = model.recipe.formula
     if names or not formula.groupings:
-        cause = f"the effect of {listed(names)} there. {remedy_for_undetermined(model)}"
+        remedy = estimator_of(model.recipe).remedy_for_undetermined
+        cause = f"the effect of {listed(names)} there. {remedy}"
     else:
         groupings = listed([grouping.name for grouping in formula.groupings])
         cause = f"that combination of the levels of {groupings}: no rows connect them"
     count = counted(len(lost), "complete row")
     warn(InferenceWarning(f"No prediction for {count}: the fitted rows do not determine {cause}."))
-
-
-def remedy_for_undetermined(model: Model) -> str:
-    if model.options.penalty is not None:
-        return "Take such terms out of unpenalized="
-    takes_penalty = not (model.recipe.formula.groupings or model.options.sets)
-    return "Remove such terms" + ", or fit with penalty='ridge'" * takes_penalty
 
 
 def per_unit_of_exposure(result: Result) -> Result:

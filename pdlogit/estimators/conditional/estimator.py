@@ -18,6 +18,7 @@ from pdlogit.estimators.conditional.sets import differences, stacks
 from pdlogit.estimators.estimator import Estimator, Restricted
 from pdlogit.estimators.findings import findings_within
 from pdlogit.families import Family
+from pdlogit.families.links import LINKS
 from pdlogit.formula.terms import Term
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
@@ -43,7 +44,7 @@ class Conditional(Estimator):
         super().check(recipe)
         options = recipe.options
         is_binomial = options.kind.response == "binary" and options.kind.has_likelihood
-        if not is_binomial or options.link != "logit":
+        if not is_binomial or not LINKS[options.link].is_log_odds:
             raise GlmError(
                 "Only a logit's intercepts can be conditioned away. Use logit(), or "
                 "absorb the sets, as in 'y ~ x | set'."

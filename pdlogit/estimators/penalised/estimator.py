@@ -41,7 +41,8 @@ class Penalised(Estimator):
         | {"cluster", "cov"}  # Clusters shape the folds. They and sampling weights set `cov`.
     )
     takes_partitions = collapses_rows = is_row_wise = True
-    fits_compare = False
+    fits_compare = has_references = False
+    remedy_for_undetermined = "Take such terms out of unpenalized="
     lacks_inference = (
         "A penalty biases the estimates, so they have no standard errors or tests. "
         "Compare penalised fits with cross_validate(), or fit without penalty= for inference."
