@@ -19,7 +19,7 @@ class FittingMethods(Accessor):
     def _fit(self, arguments: dict[str, Any], **fixed: Any) -> Fit:
         from pdlogit.api import fit
 
-        return fit(source_of(self._frame), **_options(arguments, fixed))
+        return fit(source_of(self._frame), **call_options(arguments, fixed))
 
     @brief
     def fit(
@@ -349,7 +349,7 @@ class FittingMethods(Accessor):
         return self._fit(locals(), family="ordinal")
 
 
-def _options(arguments: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
+def call_options(arguments: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
     """A call's `others` are typos, or options that the fit will refuse with its reason."""
     others = arguments["others"]
     if others:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pdlogit.accessor.base import Accessor
-from pdlogit.accessor.fitting import _options
+from pdlogit.accessor.fitting import call_options
 from pdlogit.errors import brief
 from pdlogit.frame.source import source_of
 
@@ -37,4 +37,4 @@ class ScreenMethods(Accessor):
         arguments = locals().copy()
         from pdlogit.fit.tables import screen
 
-        return screen(source_of(self._frame), **_options(arguments, {}))
+        return screen(source_of(self._frame), **call_options(arguments, {}))

@@ -198,7 +198,7 @@ def _log_likelihood(fit: Fitted) -> float:
     assert isinstance(family, NegativeBinomial)
 
     def total(block: Block, mu: Array) -> Array:
-        at_mean = by_value(family._log_density_at_mean, block.y)
+        at_mean = by_value(family.log_density_at_mean, block.y)
         return block.total(at_mean - family.loss(block.y, mu))
 
     return float(fit.total(total))

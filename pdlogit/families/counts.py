@@ -49,9 +49,10 @@ class Poisson(Mixable):
         return float(np.log1p(self.variance(np.asarray(mean)).value / mean**2))
 
     def saturated(self, y: Array, weight: Array, trials: Array | None, dispersion: float) -> Array:
-        return np.asarray(weight * by_value(self._log_density_at_mean, y))
+        return np.asarray(weight * by_value(self.log_density_at_mean, y))
 
-    def _log_density_at_mean(self, y: Array) -> Array:
+    def log_density_at_mean(self, y: Array) -> Array:
+        """Of each count, were it its own mean. Less the `loss`, it is that at any mean."""
         return np.asarray(special.xlogy(y, y) - y - special.gammaln(y + 1))
 
     def draw(self, rng: np.random.Generator, mean: Array, weight: Any, dispersion: float) -> Array:
@@ -118,9 +119,9 @@ class NegativeBinomial(Poisson):
         of_loss = np.where(np.maximum(y, mu) < 1e-3 * theta, series, direct)
         return [of_loss, -mu * q * first, mu * q * (y * q - 2 * second)]
 
-    def _log_density_at_mean(self, y: Array) -> Array:
+    def log_density_at_mean(self, y: Array) -> Array:
         if (theta := self.theta) == np.inf:
-            return super()._log_density_at_mean(y)
+            return super().log_density_at_mean(y)
         ways = -np.log(theta + y) - special.betaln(theta, y + 1)
         return np.asarray(ways - theta * np.log1p(y / theta) + special.xlogy(y, y / (theta + y)))
 

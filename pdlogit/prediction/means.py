@@ -52,7 +52,8 @@ def needs_labels(result: Result, purpose: str, threshold: float = 0.5) -> None:
         raise GlmError("Among several outcomes the likeliest is predicted. Leave threshold out.")
 
 
-def _named(result: Result, values: Array, name: str) -> Table:
+def as_table(result: Result, values: Array, name: str) -> Table:
+    """One column of that name, or one for each outcome."""
     return {name: values} if values.ndim == 1 else dict(zip(result.model.response.labels, values))
 
 
@@ -65,7 +66,7 @@ def predict(result: Result, columns: Columns, unseen: str, kind: str, threshold:
     if kind == "class":
         needs_labels(result, "type='class'", threshold)
         return {"predicted": as_labels(result, classes(values, threshold))}
-    return _named(result, values, _NAMES[kind])
+    return as_table(result, values, _NAMES[kind])
 
 
 def _explain_gaps(result: Result, rows: Rows, values: Array) -> None:

@@ -11,7 +11,7 @@ from pdlogit.errors import GlmError
 from pdlogit.families import residuals as kinds
 from pdlogit.frame.columns import Columns
 from pdlogit.matrix.block import Block
-from pdlogit.prediction.means import ROUNDING, _named
+from pdlogit.prediction.means import ROUNDING, as_table
 from pdlogit.prediction.rows import by_row, rows_of
 from pdlogit.results.result import Result, remembered
 from pdlogit.runtime.parts import Whole
@@ -26,7 +26,7 @@ def residuals(result: Result, columns: Columns, unseen: str, kind: str) -> Table
     def compute(block: Block) -> Array:
         return kinds.residuals(estimate.family, block, estimate.eta(block), kind)
 
-    return _named(result, by_row(result, rows, columns.size, compute), "residual")
+    return as_table(result, by_row(result, rows, columns.size, compute), "residual")
 
 
 @remembered
