@@ -188,8 +188,9 @@ class WhitenedScores(Scores):
     def of_block(self, block: Block) -> WhitenedRows:
         """The block may have further columns after those of the model's variables."""
 
+    @abstractmethod
     def leverage(self, block: Block, rows: WhitenedRows) -> Array:
-        return np.asarray(rows.information * (rows.x**2).sum(axis=0))
+        """For HC2 and HC3. It includes the share of whatever was partialled out of `rows.x`."""
 
     def meat(self, data: Data, power: float) -> Meat:
         def squares(block: Block) -> Array:

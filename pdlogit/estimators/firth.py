@@ -95,6 +95,7 @@ class FirthObjective:
             eta = likelihood.eta(block, coef)
             mu, unit_weight = family.mean(eta), family.information(block.y, eta)
             weight = block.weighted(unit_weight)
+            # Unlike `Estimate.leverage`, this adds up the observations that a row stands for.
             leverage = weight * inverse.of_rows(likelihood.predictor, block)
             # The penalty acts as extra data: half an event, and where trials bound the mean, half
             # a failure. Only further trials add curvature.

@@ -13,10 +13,15 @@ import numpy as np
 from pdlogit.arrays import Array
 from pdlogit.covariance.kinds import kind_of
 from pdlogit.errors import InferenceWarning, warn
-from pdlogit.estimators.absorbed.errors import Leverages, WithinScores, at_estimate, whitening
+from pdlogit.estimators.absorbed.errors import WithinScores
 from pdlogit.estimators.absorbed.estimate import AbsorbedEstimate, absorbed
 from pdlogit.estimators.absorbed.information import EXACT
+from pdlogit.estimators.absorbed.leverages import Leverages
 from pdlogit.estimators.absorbed.regression import Regression
+from pdlogit.estimators.absorbed.whitened import (
+    at_estimate,
+    whitening,
+)
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
 from pdlogit.results.averaging import Averaging, averaging_of

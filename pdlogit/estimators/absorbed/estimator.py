@@ -11,10 +11,11 @@ import numpy as np
 from pdlogit.arrays import Array, Table, stacked
 from pdlogit.errors import ConvergenceError, GlmError
 from pdlogit.estimators.absorbed import describe, saving
-from pdlogit.estimators.absorbed.errors import MAX_BY_LEVEL, leverage, uncertainty
+from pdlogit.estimators.absorbed.errors import uncertainty
 from pdlogit.estimators.absorbed.estimate import absorbed, estimate_of
 from pdlogit.estimators.absorbed.groupings import Groupings
 from pdlogit.estimators.absorbed.information import EXACT
+from pdlogit.estimators.absorbed.leverages import MAX_BY_LEVEL, leverage
 from pdlogit.estimators.absorbed.limits import Peeled
 from pdlogit.estimators.absorbed.maximise import PanelMaximum, maximise
 from pdlogit.estimators.absorbed.panel import Panel, Shape, Working
