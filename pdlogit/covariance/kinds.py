@@ -16,6 +16,10 @@ from pdlogit.model.prepare import ModelFrame
 from pdlogit.results.estimate import Estimate
 from pdlogit.results.uncertainty import Uncertainty
 
+_NO_FREEDOM = (
+    "No degree of freedom is left to estimate the dispersion, so errors are NaN. Use fewer terms."
+)
+
 
 def kind_of(options: Options) -> CovarianceKind:
     if options.has_design:
@@ -35,10 +39,7 @@ def uncertainty_of(
     if estimate.family.estimates_dispersion:
         df = frame.nobs - estimate.rank
         dispersion = _pearson(estimate, frame) / df if df > 0 else np.nan
-        doubts = (
-            "No degree of freedom is left to estimate the dispersion, so errors are NaN. "
-            "Use fewer terms.",
-        ) * (df <= 0)
+        doubts = () if df > 0 else (_NO_FREEDOM,)
         plain = Uncertainty(inverse.scaled(dispersion), inverse, dispersion, df, doubts=doubts)
     if model.options.cov == "model" or estimate.on_boundary:
         return plain

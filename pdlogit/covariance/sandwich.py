@@ -82,7 +82,7 @@ class Robust(CovarianceKind):
             plain,
             covariance=covariance,
             description=f"robust ({self.name})",
-            doubts=(caution,) * (spare < _FEW_SPARE_ROWS),
+            doubts=(caution,) if spare < _FEW_SPARE_ROWS else (),
             unsupported=unsupported(scores, meat, plain.dispersion, marked),
         )
 

@@ -128,7 +128,9 @@ class GlmScores(Scores):
                 score = unleveraged(score, self.estimate.leverage(block, eta, self.inverse), power)
             return predictor.outer(score) * (1 if block.rows.count is None else block.rows.count)
 
-        meat = Problem(self.estimate.likelihood, data).gram(squares, factor.shape[1] * bool(power))
+        meat = Problem(self.estimate.likelihood, data).gram(
+            squares, factor.shape[1] if power else 0
+        )
         crossed = meat.matvec(factor)
         if meat.blocks is None:
             return Meat(factor.T @ crossed)

@@ -58,12 +58,14 @@ class Survey(CovarianceKind):
             covariance = covariance.plus(sandwich(scores.inverse, between).negated())
         count, used = int(sizes[strata.is_used].sum()), int(strata.is_used.sum())
         design = f"{counted(count, 'unit')} in {used:,} strat{'um' if used == 1 else 'a'}"
+        if options.fpc is not None:
+            design += ", with fpc"
         return replace(
             plain,
             covariance=covariance,
             df=count - used,
             clusters=count if options.cluster else None,
-            description=f"survey design of {design}" + ", with fpc" * (options.fpc is not None),
+            description=f"survey design of {design}",
             doubts=few_clusters(min(count - used + 1, strata.fitted_units), "independent unit"),
             unsupported=unsupported(scores, meat, plain.dispersion, marked),
         )

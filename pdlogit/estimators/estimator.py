@@ -78,11 +78,13 @@ class Estimator(ABC):
         strays = [f"{name}=" for name in options.given if name not in known]
         if options.cluster and "cov=" in strays:  # `cluster` has set it.
             strays.remove("cov=")
-        strays += ["absorbed effects"] * (bool(formula.absorbed) and not self.takes_absorbed)
-        strays += ["random effects"] * (bool(formula.random) and not self.takes_random)
+        if formula.absorbed and not self.takes_absorbed:
+            strays.append("absorbed effects")
+        if formula.random and not self.takes_random:
+            strays.append("random effects")
         if strays:
             needs = [_NEEDS[stray] for stray in strays if stray in _NEEDS]
-            remedy = "Leave that out" + "".join(f", or fit with {need}" for need in needs[:1])
+            remedy = f"Leave that out, or fit with {needs[0]}" if needs else "Leave that out"
             raise GlmError(f"{self.title} does not take {' or '.join(strays)}. {remedy}.")
 
     @abstractmethod

@@ -69,7 +69,8 @@ class MaximumLikelihood(Estimator):
         maximum = self.maximum(problem, start, _DEVIANCE_ONLY)
         run = maximum.run
         is_plain = self.fits_compare and not maximum.on_boundary
-        last_gain = is_plain * float(run.gradient @ run.step)
+        # The loss is from before the last step, which lowers the deviance by g'H^-1 g.
+        last_gain = float(run.gradient @ run.step) if is_plain else 0.0
         deviance = max(2 * run.loss - last_gain, 0.0)
         aliased = problem.predictor.reported(problem.likelihood.basis.aliased, False)
         return Restricted(deviance, int((~aliased).sum()), deviance)

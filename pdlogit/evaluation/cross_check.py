@@ -26,7 +26,9 @@ _MEASURES = ("n", "observed", "fitted", "difference")
 
 def cross_check(scoring: Scoring, names: tuple[Any, ...]) -> tuple[Table, Coverage]:
     model = scoring.result.model
-    taken = (*_MEASURES, "outcome", *["exposure"] * has_exposure(model))
+    taken = [*_MEASURES, "outcome"]
+    if has_exposure(model):
+        taken.append("exposure")
     if len(set(map(repr, names))) < len(names) or any(n in taken for n in map(str, names)):
         raise GlmError(f"cross_check takes distinct columns not named {listed(taken)}. Rename.")
     parts, outcomes = scoring.located(names), model.response.labels

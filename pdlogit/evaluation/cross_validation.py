@@ -91,7 +91,7 @@ def _scored(refit: Result, held_out: Parts[Columns]) -> Scored:
 
 def _one_warning(found: list[tuple[Any, Warning]]) -> Warning:
     label, first = found[0]
-    others = f" and {counted(len(found) - 1, 'other')}" * (len(found) > 1)
+    others = f" and {counted(len(found) - 1, 'other')}" if len(found) > 1 else ""
     return type(first)(f"In the fit without fold {shown(label)}{others}: {first}")
 
 

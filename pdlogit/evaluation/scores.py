@@ -195,7 +195,8 @@ class Scoring:
             for key in keys:
                 is_lost |= part.is_scored & part.columns.gaps(key)
             coverage = Coverage.of(part.columns, is_lost, names)
-            return replace(coverage, incomplete=int(np.count_nonzero(part.is_lost)) * is_fitted)
+            incomplete = int(np.count_nonzero(part.is_lost)) if is_fitted else 0
+            return replace(coverage, incomplete=incomplete)
 
         return count
 

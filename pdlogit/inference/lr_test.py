@@ -111,7 +111,7 @@ def _variances(model: Model) -> set[Any]:
     """Each variance and covariance of the random effects."""
     found: set[Any] = set()
     for part in model.recipe.formula.random:
-        terms = [*[()] * part.intercept, *part.terms]
+        terms = [(), *part.terms] if part.intercept else [*part.terms]
         pairs = combinations_with_replacement(terms, 2) if part.correlated else zip(terms, terms)
         found |= {(part.group, frozenset(pair)) for pair in pairs}
     return found
@@ -120,7 +120,9 @@ def _variances(model: Model) -> set[Any]:
 def _groups(model: Model, rows: Rows, small: Model) -> list[Array]:
     """Each row's code in the random groupings and the matched sets that the smaller model has."""
     places = [model.places[part.group] for part in small.recipe.formula.random]
-    return [rows.used(rows.columns[place]) for place in places + [-1] * len(small.options.sets)]
+    if small.options.sets:
+        places.append(-1)  # The rows of a conditional fit end in the codes of their sets.
+    return [rows.used(rows.columns[place]) for place in places]
 
 
 def _same_groups(a: Array, b: Array) -> bool:

@@ -104,8 +104,9 @@ class Model:
         is_average = codes < 0
         if unseen != "average":
             # These stand in for what the fit did not know, though it may have had no row of them.
-            stand_ins = [MISSING] * (self.options.missing == "fill")
-            stand_ins += [OTHER] * (variable.expression.function == "lump")
+            stand_ins = [MISSING] if self.options.missing == "fill" else []
+            if variable.expression.function == "lump":
+                stand_ins.append(OTHER)
             if not stand_ins or not isinstance(values, Factor):
                 return codes
             is_average &= values.recoded(stand_ins).codes >= 0

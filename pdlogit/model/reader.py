@@ -54,7 +54,9 @@ class Reader:
     def read(self, strict: bool) -> Reading:
         recipe, options, columns = self.recipe, self.options, self.columns
         predictors = [recipe.evaluate(predictor, columns) for predictor in recipe.predictors]
-        others = recipe.offsets + [recipe.formula.response] * (self.purpose != "predict")
+        others = list(recipe.offsets)
+        if self.purpose != "predict":
+            others.append(recipe.formula.response)
         values = [recipe.scope.evaluate(other, columns) for other in others]
         self._inspect(recipe.predictors + others, predictors + values)
         weights = None if self.purpose == "predict" else weights_of(options, columns, self.purpose)

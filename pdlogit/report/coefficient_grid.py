@@ -56,7 +56,8 @@ def coefficient_grid(results: Collection) -> Grid:
         rows.append([*keys, line.name, *([line.remark] if line.remark else next(figures))])
         before = line.keys
     names = [*map(str, first.model.options.by), *list(first.labels.keys)[:-1], ""]
-    notes += [STARS] * has_tests
+    if has_tests:
+        notes.append(STARS)
     return Grid("Coefficients", [*names, *columns], rows, len(names), "\n".join(notes))
 
 
@@ -69,7 +70,7 @@ def _lines(result: Result, group: list[str]) -> Iterator[_Line]:
     for (outcome, term), run in groupby(
         range(len(values)), lambda k: (outcomes[k], labels.terms[k])
     ):
-        places, lead = list(run), group + [spelt(outcome)] * ("outcome" in keys)
+        places, lead = list(run), [*group, spelt(outcome)] if "outcome" in keys else group
         places = [k for k in places if not is_zero[k]]
         if len(places) > MAX_LISTED:
             name = model.terms[term].name(model.variables) if is_slope[places[0]] else "Cutpoints"
@@ -80,15 +81,16 @@ def _lines(result: Result, group: list[str]) -> Iterator[_Line]:
             yield _Line(lead, keys["term"][k], _why_not_finite(result, k), *figures)
     if is_zero.any():
         remark = f"{counted(is_zero.sum(), 'coefficient')} of exactly 0: see tidy()"
-        yield _Line(group + [""] * ("outcome" in keys), "(the rest)", remark)
+        yield _Line([*group, ""] if "outcome" in keys else group, "(the rest)", remark)
 
 
 def _folded(values: Array) -> str:
     finite, text = values[np.isfinite(values)], counted(len(values), "coefficient")
     if len(finite):
         text += " from " + " to ".join(numbers.in_one_format(np.quantile(finite, [0, 1])))
-    lost = len(values) - len(finite)
-    return text + f", {lost:,} not finite" * bool(lost) + ": see tidy()"
+    if lost := len(values) - len(finite):
+        text += f", {lost:,} not finite"
+    return f"{text}: see tidy()"
 
 
 def _why_not_finite(result: Result, place: int) -> str:
@@ -96,7 +98,8 @@ def _why_not_finite(result: Result, place: int) -> str:
         return ""
     if result.estimate.aliased[place]:
         return "NaN (aliased: earlier columns determine it)"
-    return f"{numbers.number(value)} ({'left free by ' * bool(np.isnan(value))}separation)"
+    cause = "left free by separation" if np.isnan(value) else "separation"
+    return f"{numbers.number(value)} ({cause})"
 
 
 def _figures(lines: list[_Line], result: Result, has_tests: bool) -> dict[str, list[str]]:
@@ -114,7 +117,7 @@ def _figures(lines: list[_Line], result: Result, has_tests: bool) -> dict[str, l
             "Std. Error": error,
             f"{letter} value": [_statistic(value) for value in table["statistic"]],
             f"Pr(>|{letter}|)": [numbers.p_value(p) for p in table["p_value"]],
-            "": [numbers.stars(p) or "." * bool(p < 0.1) for p in table["p_value"]],
+            "": [numbers.stars(p) or ("." if p < 0.1 else "") for p in table["p_value"]],
         }
     name = result.family.ratio_name
     if name and any(line.has_ratio for line in lines) and not lacks_references(result):

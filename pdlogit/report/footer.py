@@ -56,7 +56,8 @@ def footer(by_heading: dict[Any, list[Estimates]], cells: Cells) -> dict[Row, li
             texts[_row("Response")] = series.metadata.response
         if series.metadata.conf_level and {"conf_low", "conf_high"} & set(cells.columns):
             has_intervals = not np.isnan(series.columns["conf_low"]).all()
-            texts[_row("Confidence level")] = f"{series.metadata.conf_level:g}" * has_intervals
+            level = f"{series.metadata.conf_level:g}"
+            texts[_row("Confidence level")] = level if has_intervals else ""
         found.append(texts)
     rows = dict.fromkeys(row for texts in found for row in texts if texts[row])
     ordered = sorted(rows, key=lambda row: _ORDER.index(row.variables[0]))

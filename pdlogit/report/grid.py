@@ -38,7 +38,8 @@ class Grid(NamedTuple):
         cells = labels | figures
         more = len(next(iter(table.values()))) - MAX_ROWS
         rows = [list(row) for row in zip(*cells.values())]
-        return cls(title, list(cells), rows, len(labels), f"... and {more:,} more" * (more > 0))
+        note = f"... and {more:,} more" if more > 0 else ""
+        return cls(title, list(cells), rows, len(labels), note)
 
     def is_left(self, place: int) -> bool:
         return place < self.labels or not self.header[place]

@@ -41,7 +41,7 @@ def _text(text: str) -> str:
 def _cell(text: str) -> str:
     """The padding that lines up decimal points must be as wide as digits."""
     kept = text.rstrip(" ")
-    return _text(kept) + _FIGURE_SPACE * (len(text) - len(kept)) * bool(kept)
+    return _text(kept) + _FIGURE_SPACE * (len(text) - len(kept)) if kept else ""
 
 
 def _tag(name: str, style: str, inner: str) -> str:

@@ -75,11 +75,14 @@ class Metadata:
 
 def on_link_scale(result: Result, conf_level: float) -> Metadata:
     response, ratio_name = result.model.response, result.family.ratio_name
+    name = response.name
+    if response.kind == "binary":
+        name += f" = {spelt(response.event)}"
     return Metadata(
         "Coefficient",
         ratio_name=EXPONENTIAL if ratio_name and lacks_references(result) else ratio_name,
         conf_level=float(conf_level),
-        response=response.name + f" = {spelt(response.event)}" * (response.kind == "binary"),
+        response=name,
     )
 
 

@@ -47,7 +47,7 @@ def regression_table(
     taken = {variable for variable, _ in index}
     for row in below:  # A predictor may well be called N.
         variable = names.variable(row)
-        index.append((variable + " (model)" * (variable in taken), names.level(row)))
+        index.append((f"{variable} (model)" if variable in taken else variable, names.level(row)))
     return pd.DataFrame(
         [*map(list, zip(*body)), *below.values()],
         _index(index),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +57,9 @@ def _heading(result: Result) -> list[str]:
     if (method := estimator_of(model.recipe).title) != MaximumLikelihood.title:
         lines.append(method)
     text = " ".join(model.recipe.text.split())
-    lines.append(f"Formula: {text[:_MAX_FORMULA]}{'...' * (len(text) > _MAX_FORMULA)}")
+    if len(text) > _MAX_FORMULA:
+        text = text[:_MAX_FORMULA] + "..."
+    lines.append(f"Formula: {text}")
     if model.response.kind == "binary":
         lines.append(f"Event: {model.response.name} = {shown(model.response.event)}")
     if options.weights is not None:
@@ -115,7 +118,7 @@ def _overall_test(result: Result) -> str:
         name = "F" if is_f else "Likelihood-ratio"
     if np.isnan(row["statistic"]):
         return f"{name} statistic: NaN ({_why_no_test(result)})"
-    freedom = f"{row['df']:,.0f}" + f" and {spare:,.0f}" * bool(is_f)
+    freedom = f"{row['df']:,.0f} and {spare:,.0f}" if is_f else f"{row['df']:,.0f}"
     statistic, p_value = number(row["statistic"]), numbers.p_value(row["p_value"])
     return f"{name} statistic: {statistic} on {freedom} DF, p-value: {p_value}"
 
@@ -144,7 +147,7 @@ def _why_no_aic(result: Result) -> str:
 
 def _notes(result: Result) -> Iterator[str]:
     estimate, estimator = result.estimate, estimator_of(result.model.recipe)
-    dropped = f", {result.incomplete:,} dropped as incomplete" * bool(result.incomplete)
+    dropped = f", {result.incomplete:,} dropped as incomplete" if result.incomplete else ""
     yield f"Rows: {result.nobs:,.0f} used{dropped}"
     yield from _coding(result)
     yield from estimator.notes(result)
@@ -178,7 +181,7 @@ def _coding(result: Result) -> Iterator[str]:
         if variable.levels and variable.contrast is None
     ]
     if references:
-        more = ", ..." * (len(references) > _MAX_REFERENCES)
+        more = ", ..." if len(references) > _MAX_REFERENCES else ""
         yield f"Reference levels: {', '.join(references[:_MAX_REFERENCES])}{more}"
     if (baseline := baseline_outcome(result)) is not None:
         yield f"Baseline outcome: {shown(baseline)}"
@@ -191,7 +194,7 @@ def _groups(groups: Groups) -> Grid:
         [f"{row['nobs']:,}" for row in glances],
         numbers.in_one_format(np.array([row["deviance"] for row in glances])),
         [numbers.fixed(row["pseudo_r_squared"], 4) for row in glances],
-        ["separated" if row["separated"] else "boundary" * row["boundary"] for row in glances],
+        [_state(row) for row in glances],
     )
     rows = [
         [
@@ -202,8 +205,14 @@ def _groups(groups: Groups) -> Grid:
     ]
     header = [*map(str, groups.names), "Rows", "Deviance", "Pseudo R-squared", ""]
     more = len(groups.outcomes) - MAX_ROWS
-    note = f"... and {more:,} more: see glance()" * (more > 0)
+    note = f"... and {more:,} more: see glance()" if more > 0 else ""
     return Grid("Groups", header, rows, len(groups.names), note)
+
+
+def _state(row: dict[str, Any]) -> str:
+    if row["separated"]:
+        return "separated"
+    return "boundary" if row["boundary"] else ""
 
 
 def _of_groups(results: Collection, groups: Groups) -> list[str]:
@@ -223,7 +232,7 @@ def _of_groups(results: Collection, groups: Groups) -> list[str]:
         kinds = {result.uncertainty.description for result in fitted}
         notes.append(f"Errors: {kinds.pop() if len(kinds) == 1 else 'clustered within each group'}")
         doubted = [group for group, result in results.fitted.items() if result.cautions]
-        for group in doubted[:1]:
-            cautions = results.fitted[group].cautions
-            notes += [f"In {groups.describe(group, len(doubted))}: {text}" for text in cautions]
+        if doubted:
+            where = groups.describe(doubted[0], len(doubted))
+            notes += [f"In {where}: {text}" for text in results.fitted[doubted[0]].cautions]
     return notes

@@ -40,7 +40,7 @@ class Groups:
         key = ", ".join(
             f"{name}={shown(value)}" for name, value in zip(self.names, self.key(group))
         )
-        return key + f" and {counted(count - 1, 'other group')}" * (count > 1)
+        return f"{key} and {counted(count - 1, 'other group')}" if count > 1 else key
 
     def members(self, columns: Columns, unseen: str) -> list[Array]:
         """The positions of each group's rows in a frame."""

@@ -40,10 +40,9 @@ def notes(result: Result) -> list[str]:
     if found.n_separated:
         pure = [(v.name, int(found.peeled.levels[span].sum())) for v, span in factors]
         levels = ", ".join(f"{counted(count, 'level')} of {name}" for name, count in pure if count)
-        lines.append(
-            f"At their limit: {counted(found.n_separated, 'row')}, which say nothing of the finite "
-            f"estimates" + f" ({levels} with a single outcome)" * bool(levels)
-        )
+        rows = counted(found.n_separated, "row")
+        line = f"At their limit: {rows}, which say nothing of the finite estimates"
+        lines.append(f"{line} ({levels} with a single outcome)" if levels else line)
     if not found.is_rank_exact:
         lines.append(
             "Some absorbed levels may repeat others, so the residual degrees of freedom are a "
@@ -54,14 +53,16 @@ def notes(result: Result) -> list[str]:
 
 def effects(result: Result) -> list[Table]:
     """The rows of `group_effects` for each factor."""
-    reported = absorbed(result).effects.reported
-    return [
-        {
-            "group": [variable.name] * len(levels := variable.levels or ()),
-            "level": list(levels),
-            "term": ["Intercept"] * len(levels),
-            "estimate": reported[span],
-            "std_error": np.full(len(levels), np.nan),
-        }
-        for variable, span in _factors(result)
-    ]
+    reported, tables = absorbed(result).effects.reported, []
+    for variable, span in _factors(result):
+        levels = list(variable.levels or ())
+        tables.append(
+            {
+                "group": [variable.name] * len(levels),
+                "level": levels,
+                "term": ["Intercept"] * len(levels),
+                "estimate": reported[span],
+                "std_error": np.full(len(levels), np.nan),
+            }
+        )
+    return tables

@@ -187,7 +187,7 @@ def _sums(
     is_weighted: bool,
     rows: Rows,
 ) -> PanelSums:
-    groupings, weights = shape.groupings, np.empty(rows.size * is_weighted)
+    groupings, weights = shape.groupings, np.empty(rows.size if is_weighted else 0)
     width = len(columns) + 2 if is_weighted else 1
 
     def of_span(span: slice) -> PanelSums:

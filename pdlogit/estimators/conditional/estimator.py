@@ -127,9 +127,9 @@ class Conditional(Estimator):
     def notes(self, result: Result) -> list[str]:
         sets, idle, rows = self.record(result).values()
         line = f"Conditional on: {counted(sets, 'set')} of {result.model.options.conditional_on}"
-        return [
-            line + f"; {idle:,} of them ({counted(rows, 'row')}) have a single outcome" * bool(idle)
-        ]
+        if idle:
+            line += f"; {idle:,} of them ({counted(rows, 'row')}) have a single outcome"
+        return [line]
 
     def record(self, result: Result) -> dict[str, Any]:
         return {name: getattr(result.estimate, name) for name in _COUNTS}

@@ -148,9 +148,9 @@ def boundaries(effects: Effects) -> list[str]:
                 "The fit is that of the model without it."
             )
         elif rank < len(columns):
+            how = "perfectly correlated" + (" in some combination" if rank > 1 else "")
             sentences.append(
-                f"The effects of {terms} by {group} are estimated to be perfectly correlated"
-                f"{' in some combination' * bool(rank > 1)}. "
+                f"The effects of {terms} by {group} are estimated to be {how}. "
                 "Consider fewer slopes, or || in place of |."
             )
     return sentences

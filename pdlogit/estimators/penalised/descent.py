@@ -59,9 +59,12 @@ class Descent:
     def penalty(self, strength: float, breaks_ties: bool = True) -> Penalty:
         l1, penalised = strength * self.l1_ratio, self.training.penalised
         tie_break = _TIE_BREAK * min(l1 / self.sizes.predictor, self.sizes.curvature)
-        l2 = (strength - l1 + tie_break * breaks_ties) * penalised + self._fold_ridge
-        damping = _DAMPING * self.sizes.curvature + tie_break * (not breaks_ties)
-        return Penalty(l1, penalised, l2, damping)
+        l2, damping = strength - l1, _DAMPING * self.sizes.curvature
+        if breaks_ties:
+            l2 += tie_break
+        else:  # It then only steadies the steps, and leaves the minimum where it is.
+            damping += tie_break
+        return Penalty(l1, penalised, l2 * penalised + self._fold_ridge, damping)
 
     def _tolerance(
         self, strength: float, of_score: float, of_pull: float, most: float = np.inf

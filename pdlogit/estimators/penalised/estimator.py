@@ -69,8 +69,9 @@ class Penalised(Estimator):
 
     def null(self, result: Result) -> Restricted:
         null = MaximumLikelihood().null(result)
-        # Of an intercept for every outcome, one is redundant.
-        return null._replace(rank=null.rank - (null.rank > 0 and _is_symmetric(result)))
+        if null.rank > 0 and _is_symmetric(result):  # One outcome's intercept is redundant.
+            return null._replace(rank=null.rank - 1)
+        return null
 
     def figures(self, result: Result) -> dict[str, Any]:
         """Whatever counts coefficients counts the effective degrees of freedom instead."""
@@ -91,7 +92,8 @@ class Penalised(Estimator):
     def notes(self, result: Result) -> list[str]:
         options, estimate = result.model.options, penalised(result)
         name = str(options.penalty).replace("_", " ")
-        name += f" (l1_ratio {l1_ratio_of(options):g})" * (options.penalty == "elastic_net")
+        if options.penalty == "elastic_net":
+            name += f" (l1_ratio {l1_ratio_of(options):g})"
         line = f"Penalty: {name}, strength {estimate.strength:.4g}"
         if given_strength(options) is None:
             is_lowest = options.strength != "1se"
@@ -106,7 +108,10 @@ class Penalised(Estimator):
             for term in result.model.terms
             for v, is_reduced in zip(term.variables, term.reduced)
         )
-        if owners := ["level"] * has_levels + ["outcome"] * _is_symmetric(result):
+        owners = ["level"] if has_levels else []
+        if _is_symmetric(result):
+            owners.append("outcome")
+        if owners:
             lines.append(
                 f"Every {' and '.join(owners)} has a coefficient, so an effect is the difference "
                 "of two: see contrasts() and marginal_effects()."
@@ -133,6 +138,7 @@ class Penalised(Estimator):
 
 
 def _is_symmetric(result: Result) -> bool:
+    """Whether it is multinomial, and so has coefficients for every outcome."""
     return result.estimate.predictor.outputs > 1
 
 

@@ -52,7 +52,8 @@ def check_options(options: Options) -> None:
         raise GlmError(
             "A penalised fit has coefficients for every outcome, and no baseline. Leave it out."
         )
-    if options.cov not in ("model", "cluster", "HC1" if options.weight_type == "sampling" else ""):
+    is_set_by_weights = options.cov == "HC1" and options.weight_type == "sampling"
+    if options.cov not in ("model", "cluster") and not is_set_by_weights:
         raise GlmError("A penalised fit has no standard errors for cov= to choose. Leave it out.")
     kind = options.kind
     usable = [name for name in kind.links if not kind(LINKS[name]).has_boundary]
