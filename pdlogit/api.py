@@ -35,7 +35,8 @@ def fit(
     **keywords: Any,
 ) -> Fit:
     options = Options.checked(family, binary, **keywords)
-    recipe = Recipe.of(formula, options, context, source := source.snapshot())
+    source = source.snapshot()
+    recipe = Recipe.of(formula, options, context, source)
     estimator_of(recipe).check(recipe)
     if options.by:
         groups, notices = fit_groups(recipe, source, progress)

@@ -196,7 +196,8 @@ class WhitenedScores(Scores):
 
     def meat(self, data: Data, power: float) -> Meat:
         def squares(block: Block) -> Array:
-            score = (rows := self.of_block(block)).score
+            rows = self.of_block(block)
+            score = rows.score
             if power:
                 score = unleveraged(score, self.leverage(block, rows), power)
             scaled = rows.x * (score if block.rows.count is None else score * block.rows.count**0.5)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,7 +113,7 @@ def _split(scores: Scores, buckets: int | None, part: tuple[Rows, Array]) -> Ite
             local = None if totals.local is None else totals.local[np.flatnonzero(seen)]
             yield _Piece(np.flatnonzero(seen), Totals(totals.whitened[seen], local))
             return
-        bucket, buckets = keys.astype(np.intp) // most, -(-count // most)
+        bucket, buckets = keys.astype(np.intp) // most, ceil(count / most)
     for members in split_rows(bucket, buckets):
         groups, distinct = pd.factorize(keys[members])
         yield _Piece(distinct, scores.totals(rows.only(members), groups, len(distinct)))

@@ -130,11 +130,9 @@ def smaller_problem(
     result: Result, terms: tuple[Term, ...], purpose: str
 ) -> tuple[Problem, Array | None]:
     """The likelihood with only some terms, and a start if one is at hand."""
-    model, data, basis = (
-        result.model,
-        result.model_frame(purpose).data,
-        result.estimate.likelihood.basis,
-    )
+    model = result.model
+    data = result.model_frame(purpose).data
+    basis = result.estimate.likelihood.basis
     is_mixed = basis.design.layers or basis.design.slope_centre is not None
     if is_mixed or basis.probe is not None or data.pilot(basis.design) is not None:
         # Fewer columns may need another basis, and with many rows they repay finding one.

@@ -47,7 +47,8 @@ class Validated(NamedTuple):
 def cross_validate(results: Results, folds: Any) -> dict[int, Table]:
     """The table of each group, with one warning of each kind."""
     found = results.each(lambda result: _validated(result, folds))
-    for notice in {type(n): n for group in found.values() for n in group.notices}.values():
+    one_of_each = {type(notice): notice for group in found.values() for notice in group.notices}
+    for notice in one_of_each.values():
         warn(notice)
     coverage = sum((group.coverage for group in found.values()), Coverage())
     coverage.warn(PURPOSE, unfilled(results.first.model))

@@ -159,7 +159,8 @@ def _logit_derivatives(y: Array, eta: Array, order: int) -> list[Array]:
     found = [p - y]
     if order > 1:
         q = 1 - p
-        found.append(weight := p * q)
+        weight = p * q
+        found.append(weight)
     if order > 2:
         found.append(np.multiply(np.subtract(q, p, q), weight, q))
     if order > 3:

@@ -174,10 +174,8 @@ class Ordinal(Categorical):
         below, above = self._edge(low), self._edge(high)
         # Subtract in the tail where the two probabilities are small.
         upper_tail = low > 0
-        larger, smaller = (
-            np.where(upper_tail, below[1], above[0]),
-            np.where(upper_tail, above[1], below[0]),
-        )
+        larger = np.where(upper_tail, below[1], above[0])
+        smaller = np.where(upper_tail, above[1], below[0])
         log_p = larger + np.log1p(-np.exp(smaller - larger))
         fall, rise = np.exp(below[2] - log_p), np.exp(above[2] - log_p)
         score = np.zeros(cuts.size)

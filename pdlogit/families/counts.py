@@ -99,7 +99,8 @@ class NegativeBinomial(Poisson):
     def derivatives(self, y: Array, eta: Array, order: int) -> list[Array]:
         mu = np.exp(eta)
         q = 1 / (1 + mu / self.theta)
-        found = [(mu - y) * q, weight := (1 + y / self.theta) * (mu * q) * q]
+        weight = (1 + y / self.theta) * (mu * q) * q
+        found = [(mu - y) * q, weight]
         if order > 2:
             found += [weight * (2 * q - 1), weight * (1 - 6 * q * (1 - q))]
         return found[:order]

@@ -41,10 +41,8 @@ def residuals(family: Family, block: Block, eta: Array, kind: str) -> Array:
         squared = (
             2 * family.loss(y, mean) if kind == "deviance" else gap**2 / family.variance(mean).value
         )
-        size, side = (
-            np.where(on_edge, np.where(gap == 0, 0, squared), size),
-            np.where(on_edge, gap, side),
-        )
+        size = np.where(on_edge, np.where(gap == 0, 0, squared), size)
+        side = np.where(on_edge, gap, side)
     return np.asarray(np.copysign(np.sqrt(size * weight), side))
 
 

@@ -83,7 +83,8 @@ class TermAlgebra:
                 raise self.error(leaf, "A dot has no meaning here. Name the columns.")
             variables = [Expression.of_column(column) for column in self.dot]
         elif leaf.expression.names:
-            self.written.update(variables := [leaf.expression])
+            variables = [leaf.expression]
+            self.written.update(variables)
         else:
             raise self.error(
                 leaf,

@@ -63,7 +63,8 @@ class Types:
     def check(self, source: Source, names: Iterable[Any]) -> None:
         """Refuse numbers where the fit had dates, and the reverse: both would be scored."""
         available = source.names
-        source.preload(names := [name for name in names if name in available])
+        names = [name for name in names if name in available]
+        source.preload(names)
         for name, now in zip(names, map(source.time_type, names)):
             kind = self.times.get(name, "O")
             if now is None or (now.kind == kind and (now.zone is None) != (name in self.zones)):

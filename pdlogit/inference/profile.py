@@ -59,11 +59,9 @@ class _Profiler:
     """Solves sqrt(2 (least loss at a value - least of all) / dispersion) = `critical`."""
 
     def __init__(self, result: Result, critical: float) -> None:
-        self.result, self.critical, self.problem = (
-            result,
-            critical,
-            result.problem("A profile interval"),
-        )
+        self.result = result
+        self.critical = critical
+        self.problem = result.problem("A profile interval")
         self.coef, self.dispersion = result.estimate.coef, result.uncertainty.dispersion
         self.objective = estimator_of(result.model.recipe).objective(result)
         self.best = expansion(self.objective, self.coef)

@@ -117,7 +117,8 @@ class Reader:
         """Put the response in the rows. Returns it if it is a factor."""
         if isinstance(value, Factor) or value.ndim == 1:
             if isinstance(value, Factor) or self.options.kind.response in ("outcomes", "ordered"):
-                rows.y = (factor := as_factor(value)).codes
+                factor = as_factor(value)
+                rows.y = factor.codes
                 return factor
             is_float = value.dtype.kind == "f"  # Residuals need more digits than narrow ones have.
             rows.y = value.astype(np.float64, copy=False) if is_float else value

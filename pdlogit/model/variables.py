@@ -45,7 +45,8 @@ def variables_of(
 
 def _checked_as_text(expression: Expression, seen: Levels) -> list[Warning]:
     """A function such as C() says that labels are meant. A bare column may be a slip."""
-    name, factor = expression.name, (seen := seen.without(MISSING)).factor
+    seen = seen.without(MISSING)
+    name, factor = expression.name, seen.factor
     if factor.origin == "declared" and not isinstance(expression.tree, Name):
         return []
     notices = [] if factor.origin == "values" else labels.placeholders(name, seen.used)

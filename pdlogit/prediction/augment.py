@@ -57,9 +57,7 @@ def _influence(result: Result, columns: Columns) -> Table:
         cook = (pearson / room) ** 2 * leverage / (dispersion * estimate.rank)
         return np.stack([deviance, leverage, cook, deviance / np.sqrt(dispersion * room)])
 
-    rows, width = (
-        rows_of(result, columns, "evaluate", FITTED),
-        result.uncertainty.inverse.factor.shape[1],
-    )
+    rows = rows_of(result, columns, "evaluate", FITTED)
+    width = result.uncertainty.inverse.factor.shape[1]
     values = by_row(result, rows, columns.size, influence, width)
     return dict(zip(("residual", "leverage", "cooks_distance", "std_residual"), values))

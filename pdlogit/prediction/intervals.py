@@ -20,10 +20,8 @@ _MEASURES = ("estimate", "std_error", "conf_low", "conf_high")
 def interval(result: Result, columns: Columns, unseen: str, conf_level: float) -> Table:
     reach, response = critical(conf_level, result.uncertainty.df), result.model.response
     bounds = _of_outcomes if response.kind == "outcomes" else _of_mean
-    rows, width = (
-        rows_of(result, columns, "predict", unseen),
-        result.uncertainty.covariance.factor.shape[1],
-    )
+    rows = rows_of(result, columns, "predict", unseen)
+    width = result.uncertainty.covariance.factor.shape[1]
     values = by_row(result, rows, columns.size, partial(bounds, result, reach), 2 * width)
     if response.kind != "outcomes":
         return dict(zip(_MEASURES, values))

@@ -52,11 +52,9 @@ def log_likelihood(result: Result) -> float:
 
 def constant_deviance(result: Result) -> float:
     """Of one mean for all rows, or without an intercept of the offset alone."""
-    family, data, empty = (
-        result.family,
-        result.model_frame("The null deviance").data,
-        _no_columns(result),
-    )
+    family = result.family
+    data = result.model_frame("The null deviance").data
+    empty = _no_columns(result)
     eta = family.null_eta(data.total(empty, lambda block: family.moments(block.y, block.w)))
     eta = eta if result.model.recipe.formula.intercept else np.zeros_like(eta)
 

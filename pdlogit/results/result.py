@@ -87,10 +87,8 @@ class Result:
             return [*uncertainty.doubts]
         unit, remedy = "row", "Pool levels that have one row."
         if uncertainty.clusters is not None:
-            unit, remedy = (
-                "cluster",
-                "Pool such levels, or absorb them with | if they are controls.",
-            )
+            unit = "cluster"
+            remedy = "Pool such levels, or absorb them with | if they are controls."
         names = listed(np.array(self.labels.names, object)[lost])
         reason = (
             f"The estimate of {names} rests on a single {unit}, which leaves a robust error "

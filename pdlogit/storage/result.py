@@ -61,10 +61,8 @@ def write_result(result: Result) -> Record:
 
 
 def read_result(record: Record, recipe: Recipe) -> Result:
-    model, uncertainty = (
-        read_model(record["model"], recipe),
-        _read_uncertainty(record["uncertainty"]),
-    )
+    model = read_model(record["model"], recipe)
+    uncertainty = _read_uncertainty(record["uncertainty"])
     family = replace(model.family(), **record["family"]["parameters"])
     likelihood = Likelihood(
         _read_basis(record["basis"], model, uncertainty),

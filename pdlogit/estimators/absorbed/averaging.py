@@ -7,6 +7,7 @@ They take one solve for each quantity, and then stand where the slopes' columns 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
@@ -69,7 +70,7 @@ class WithEffects(Averaging):
         found = at_estimate(result, "A margin")
         whitened = whitening(found.columns, found.information)
         leverages = Leverages.if_needed(result.model, result.frame.data, absorbed(result), whitened)
-        for some in np.array_split(involved, -(-len(involved) // _TOGETHER)):
+        for some in np.array_split(involved, ceil(len(involved) / _TOGETHER)):
             errors = _uncertainty(result, found, leverages, of_slopes[some], of_effects[some])
             variances[some] = errors.std_errors(Covariance.variances) ** 2
         if result.model.options.cov != "model" and np.isnan(variances[involved]).any():

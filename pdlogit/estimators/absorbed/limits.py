@@ -121,7 +121,8 @@ class Limits:
         groupings = self.shape.groupings
         by_levels = self.peeled.holds(groupings, block.rows)
         for direction in reversed(self.directions):
-            moved = abs(drift := self.shape.matvec(block, direction)) > OPENED
+            drift = self.shape.matvec(block, direction)
+            moved = abs(drift) > OPENED
             if self.moves_slopes:
                 eta[moved] = drift[moved] * np.inf
             else:

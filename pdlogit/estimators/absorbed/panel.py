@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from math import ceil
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -45,13 +46,13 @@ class Shape:
     def spans(self, rows: Rows, groups: int = 0) -> list[slice]:
         """Shares of the rows for threads. Each must outweigh its sums by level, or by group."""
         usual = min(thresholds.BLOCK_ROWS, thresholds.BLOCK_CELLS // (self.design.size + 2))
-        count = -(-rows.size // max(usual, 2 * self.groupings.size, 2 * groups))
+        count = ceil(rows.size / max(usual, 2 * self.groupings.size, 2 * groups))
         return _cut(rows.size, count + count % 2 if count > 1 else 1)
 
     def blocks(self, rows: Rows, span: slice) -> Iterator[tuple[slice, Block]]:
         """A span in blocks that stay in the cache, each with its place in the span."""
         size, most = span.stop - span.start, _BLOCK_CELLS // (self.design.size + 4)
-        for place in _cut(size, max(-(-size // max(most, thresholds.LEAST_BLOCK_ROWS)), 1)):
+        for place in _cut(size, max(ceil(size / max(most, thresholds.LEAST_BLOCK_ROWS)), 1)):
             part = rows.part(span.start + place.start, span.start + place.stop)
             yield place, Block(self.design, part)
 
@@ -194,7 +195,8 @@ def _sums(
         loss, worst, by_column = 0.0, 0.0, np.zeros((len(columns), width))
         terms = np.empty((span.stop - span.start, width))  # s, W U and W, side by side.
         for place, block in shape.blocks(rows, span):
-            found, own = working(block, matrix := columns.of(block)), terms[place]
+            matrix = columns.of(block)
+            found, own = working(block, matrix), terms[place]
             own[:, 0] = found.score
             if found.weight is not None:
                 own[:, -1] = weights[span][place] = found.weight

@@ -70,10 +70,8 @@ def _is_maximum(run: Run[Cholesky]) -> bool:
 
 def model_matrix(layout: Layout, rows: Rows) -> Array:
     """p by rows, in the formula's order."""
-    matrix, order = (
-        Block(Design(layout), rows.part(0, rows.size)).dense.matrix,
-        layout.dense_columns,
-    )
+    matrix = Block(Design(layout), rows.part(0, rows.size)).dense.matrix
+    order = layout.dense_columns
     return matrix if (np.diff(order) > 0).all() else matrix[np.argsort(order)]
 
 

@@ -63,9 +63,9 @@ def find_separation(x: Array, y: Array, codes: Array, hint: Array) -> Separated 
 
 def _borders(eta: Array, y: Array, codes: Array) -> tuple[Array, Array]:
     """For each set, the lowest event and the highest non-event."""
-    return extreme(np.minimum, eta[y], codes[y], np.inf), extreme(
-        np.maximum, eta[~y], codes[~y], -np.inf
-    )
+    lowest = extreme(np.minimum, eta[y], codes[y], np.inf)
+    highest = extreme(np.maximum, eta[~y], codes[~y], -np.inf)
+    return lowest, highest
 
 
 def _is_extreme(eta: Array, y: Array, codes: Array) -> Array:

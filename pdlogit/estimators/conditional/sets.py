@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -30,9 +31,11 @@ def stacks(codes: Array, y: Array, width: int) -> list[Stack]:
     kinds = 2 * sizes[informative] + (events[informative] > 1)  # One event has a quicker formula.
     found = []
     for kind in np.flatnonzero(np.bincount(kinds)).tolist():
-        size, alike = kind // 2, informative[kinds == kind]
-        work = size * (1 + width + kind % 2 * min(size, 200))
-        for some in np.array_split(alike, min(-(-len(alike) * work // STACK_CELLS), len(alike))):
+        size, has_several_events = divmod(kind, 2)
+        alike = informative[kinds == kind]
+        cells = size * (1 + width + (min(size, 200) if has_several_events else 0))  # Of one set.
+        count = min(ceil(len(alike) * cells / STACK_CELLS), len(alike))
+        for some in np.array_split(alike, count):
             found.append(Stack(order[starts[some] + np.arange(size)[:, None]], events[some]))
     return found
 

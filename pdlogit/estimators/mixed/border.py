@@ -74,10 +74,10 @@ class _InSlabs(Border):
         # Each slab adds to the whole core, so it should not be much smaller than that.
         levels, step = len(runs.counts), max(_SLAB_CELLS // core_size, core_size // 4)
         cells = runs.by_row(np.arange(levels) % step * core_size) + column
-        self.slabs = [
-            _Slab(stop - start, pairs := slice(runs.ends[start], runs.ends[stop]), cells[pairs])
-            for start, stop in pairwise([*range(0, levels, step), levels])
-        ]
+        self.slabs: list[_Slab] = []
+        for start, stop in pairwise([*range(0, levels, step), levels]):
+            pairs = slice(runs.ends[start], runs.ends[stop])
+            self.slabs.append(_Slab(stop - start, pairs, cells[pairs]))
 
     def _spelt(self, values: Array, slab: _Slab) -> Array:
         dense = np.zeros(slab.levels * self.core_size)

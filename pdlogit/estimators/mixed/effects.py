@@ -85,7 +85,10 @@ class Effects:
         """The standard deviations of b, given the data and the estimates."""
         variances = [
             np.einsum(
-                "ac,ad,cdj->aj", *[self.root[c, c]] * 2, self._by_level(self.covariances[c], c)
+                "ac,ad,cdj->aj",
+                self.root[c, c],
+                self.root[c, c],
+                self._by_level(self.covariances[c], c),
             )
             for c in self.structure.groupings.values()
         ]

@@ -21,10 +21,8 @@ FEW_LEVELS = 5  # With fewer, a variance is barely determined, and its estimate 
 def variance_components(result: Result, conf_level: float) -> Table:
     """The intervals are Wald's on the log scale. One at zero has no upper end of that kind."""
     effects = mixed_estimate(result).effects
-    structure, covariance = (
-        effects.structure,
-        np.where(effects.is_arbitrary, np.nan, effects.covariance),
-    )
+    structure = effects.structure
+    covariance = np.where(effects.is_arbitrary, np.nan, effects.covariance)
     variances = covariance.diagonal()
     spreads, slopes = np.sqrt(variances), effects.covariance_slopes.diagonal(0, 1, 2)
     first = [structure.groupings[column.place].start for column in structure.columns]
@@ -49,7 +47,8 @@ def group_effects(effects: Effects) -> Table:
     """Term by term, in the formula's order."""
     structure, errors, tables = effects.structure, effects.std_errors(), []
     for position in structure.in_formula_order:
-        column, span = structure.columns[position], slice(*structure.starts[position:][:2])
+        column = structure.columns[position]
+        span = slice(structure.starts[position], structure.starts[position + 1])
         levels = list(structure.model.variables[column.place].levels or ())
         tables.append(
             {

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
+from math import ceil
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -69,7 +70,8 @@ class Blocks(Generic[T]):
 def _cut(step: int, rows: Rows) -> list[Callable[[], Rows]]:
     """Into blocks of about `step` rows: one, or an even number of equal ones."""
     if rows.size > step:
-        step = -(-rows.size // (2 * -(-rows.size // (2 * step))))
+        count = 2 * ceil(rows.size / (2 * step))
+        step = ceil(rows.size / count)
     return [partial(rows.part, start, start + step) for start in range(0, rows.size, step)]
 
 

@@ -158,10 +158,8 @@ class Derivative:
         for step in (share * size for share in _STEPS for size in (abs(x), np.ones(len(x)))):
             long, short = central(step), central(step / 2)
             error = abs(long - short) + rounding / step
-            best, least = (
-                np.where(error < least, (4 * short - long) / 3, best),
-                np.fmin(error, least),
-            )
+            best = np.where(error < least, (4 * short - long) / 3, best)
+            least = np.fmin(error, least)
         return best
 
 
