@@ -88,7 +88,8 @@ def with_theta(poisson: F) -> F:
     one, so the likelihood can have two peaks. It is climbed from below and from above.
     """
     starts = _Starts.of(poisson)
-    peaks = [] if (low := _climb(poisson, starts.low, starts.ceiling)) is None else [low]
+    low = _climb(poisson, starts.low, starts.ceiling)
+    peaks = [] if low is None else [low]
     if starts.high == np.inf:
         peaks.append(poisson)
     elif low is None or not _is_same_peak(poisson, starts, _theta(low)):
@@ -111,6 +112,19 @@ def _at(family: Family, theta: float) -> Family:
     return replace(family, theta=theta)
 
 
+class _Sums(NamedTuple):
+    """Over the rows. A row's excess is (y - mu)^2 - y, and its even weight 1 / (mu + 1)^2."""
+
+    rows: float
+    means: float
+    squares: float  # Of the means, as are the cubes.
+    cubes: float
+    excess: float
+    even_squares: float
+    even_excess: float
+    variance: float  # Of `even_excess`.
+
+
 class _Starts(NamedTuple):
     """Moment estimates of theta: sum of v mu^2, over sum of v ((y - mu)^2 - y), for weights v."""
 
@@ -126,13 +140,11 @@ class _Starts(NamedTuple):
             evened = even * square, even * excess, (even * excess) ** 2
             return np.array([block.total(part) for part in (*plain, *evened)])
 
-        rows, means, squares, cubes, excess, even_squares, even_excess, variance = poisson.total(
-            sums
-        )
-        has_excess = excess > squares / (_NO_EXCESS * max(means / rows, 1))
-        high = squares / excess if has_excess else np.inf
-        ceiling = _FAR * np.nanmax([1, cubes / squares, high if has_excess else 0])
-        low = even_squares / (max(even_excess, 0) + 3 * np.sqrt(variance))
+        total = _Sums(*poisson.total(sums))
+        has_excess = total.excess > total.squares / (_NO_EXCESS * max(total.means / total.rows, 1))
+        high = total.squares / total.excess if has_excess else np.inf
+        ceiling = _FAR * np.nanmax([1, total.cubes / total.squares, high if has_excess else 0])
+        low = total.even_squares / (max(total.even_excess, 0) + 3 * np.sqrt(total.variance))
         return cls(np.nanmin([low, high, ceiling / 2]), high, ceiling)
 
 

@@ -125,14 +125,7 @@ class Absorbed(Estimator):
         adjustment = df_null / spare if spare else np.nan
         row |= family.figures(explained, result.uncertainty.dispersion, adjustment)
         if family.estimates_theta:
-            row["theta_std_error"] = np.nan
-        if family.estimates_theta and result.model.options.cov == "model":
-
-            def total(function: Callable[[Block, Array], Array]) -> Array:
-                design = estimate.predictor.design
-                return frame.data.total(design, lambda b: function(b, estimate.mean(b)))
-
-            row["theta_std_error"] = theta_std_error(family.parameters["theta"], total)
+            row["theta_std_error"] = _theta_std_error(result, frame.data)
         return row | {
             "within_r_squared": 1 - float(np.divide(estimate.deviance, self.null(result).deviance)),
             "n_separated": estimate.effects.n_separated,
@@ -163,6 +156,18 @@ def _maximum(model: Model, data: Data, family: Family) -> PanelMaximum:
     design = Design(layout_of(model.variables, model.terms, data.size))
     panel = Panel.of(Shape(design, groupings), data)
     return maximise(panel, family, Peeled.of(panel, family))
+
+
+def _theta_std_error(result: Result, data: Data) -> float:
+    """The likelihood gives it, so a fit that does not trust that has none."""
+    if result.model.options.cov != "model":
+        return np.nan
+    estimate = result.estimate
+
+    def total(function: Callable[[Block, Array], Array]) -> Array:
+        return data.total(estimate.predictor.design, lambda b: function(b, estimate.mean(b)))
+
+    return theta_std_error(result.family.parameters["theta"], total)
 
 
 @remembered

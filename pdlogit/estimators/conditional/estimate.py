@@ -16,6 +16,9 @@ from pdlogit.matrix.block import Block
 from pdlogit.matrix.data import each_block
 from pdlogit.matrix.rows import Rows
 from pdlogit.results.estimate import UNMOVED, Estimate
+from pdlogit.results.result import Result
+
+_CERTAIN = 1e3  # Log odds that no finite part outweighs.
 
 
 class _Parts(NamedTuple):
@@ -43,7 +46,8 @@ class ConditionalEstimate(Estimate):
         if rows.y is None:
             return rows.with_columns([np.ones(len(codes)), self._given_one_event(parts, codes)])
         y = rows.used(rows.y) > 0
-        events = np.bincount(codes, y) % np.bincount(codes).clip(1)
+        events = np.bincount(codes, y)
+        events[events == np.bincount(codes)] = 0
         return rows.with_columns([events[codes], self._given_the_count(parts, codes, y)])
 
     def _parts(self, rows: Rows) -> _Parts:
@@ -117,7 +121,9 @@ class ConditionalEstimate(Estimate):
         )
 
 
-_CERTAIN = 1e3  # Log odds that no finite part outweighs.
+def conditional(result: Result) -> ConditionalEstimate:
+    assert isinstance(result.estimate, ConditionalEstimate)
+    return result.estimate
 
 
 def _near(drift: Array, other: Array) -> Array:

@@ -11,7 +11,7 @@ from scipy import sparse
 from pdlogit.arrays import Array
 from pdlogit.covariance.kinds import uncertainty_of
 from pdlogit.errors import GlmError, InferenceWarning
-from pdlogit.estimators.conditional.estimate import ConditionalEstimate
+from pdlogit.estimators.conditional.estimate import ConditionalEstimate, conditional
 from pdlogit.estimators.conditional.fitting import SolvedSets, fit_sets, model_matrix
 from pdlogit.estimators.conditional.scores import SetScores
 from pdlogit.estimators.conditional.sets import differences, stacks
@@ -100,35 +100,31 @@ class Conditional(Estimator):
         """Only differences within a set count."""
         layout = result.estimate.predictor.design.layout
         x = np.vstack([model_matrix(layout, rows), target])
-        codes = _rows_and_sets(result.model_frame("lr_test"))[1]
-        within = np.hstack(
-            [
-                differences(x, s).reshape(len(x), -1)
-                for s in stacks(codes, rows.used(rows.y) > 0, len(x))
-            ]
-        ).T
+        _, codes = _rows_and_sets(result.model_frame("lr_test"))
+        sets = stacks(codes, rows.used(rows.y) > 0, len(x))
+        within = np.hstack([differences(x, stack).reshape(len(x), -1) for stack in sets]).T
         scale = np.linalg.norm(within, axis=0) + 1e-300
         within, target = within[:, :-1] / scale[:-1], within[:, -1] / scale[-1]
-        return bool(
-            np.linalg.norm(target - within @ np.linalg.lstsq(within, target, None)[0]) < 1e-6
-        )
+        coef = np.linalg.lstsq(within, target, None)[0]
+        return bool(np.linalg.norm(target - within @ coef) < 1e-6)
 
     def figures(self, result: Result) -> dict[str, Any]:
         """Each set's count takes a degree of freedom, as its intercept would."""
-        counts = self.record(result)
-        df_null = int(result.nobs) - counts["sets"]
+        estimate = conditional(result)
+        df_null = int(result.nobs) - estimate.sets
         return {
             "df_null": df_null,
-            "df_residual": df_null - result.estimate.rank,
-            "n_sets": counts["sets"],
-            "n_separated": counts["uninformative_rows"],
+            "df_residual": df_null - estimate.rank,
+            "n_sets": estimate.sets,
+            "n_separated": estimate.uninformative_rows,
         }
 
     def notes(self, result: Result) -> list[str]:
-        sets, idle, rows = self.record(result).values()
-        line = f"Conditional on: {counted(sets, 'set')} of {result.model.options.conditional_on}"
-        if idle:
-            line += f"; {idle:,} of them ({counted(rows, 'row')}) have a single outcome"
+        estimate, column = conditional(result), result.model.options.conditional_on
+        line = f"Conditional on: {counted(estimate.sets, 'set')} of {column}"
+        if estimate.uninformative_sets:
+            rows = counted(estimate.uninformative_rows, "row")
+            line += f"; {estimate.uninformative_sets:,} of them ({rows}) have a single outcome"
         return [line]
 
     def record(self, result: Result) -> dict[str, Any]:

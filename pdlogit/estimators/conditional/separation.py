@@ -6,7 +6,7 @@ pairs, so only those with an anchor row are used, and anchors are added until no
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -79,7 +79,7 @@ def _is_extreme(eta: Array, y: Array, codes: Array) -> Array:
 def _pairs(y: Array, codes: Array, is_anchor: Array) -> tuple[Array, Array]:
     """The events and the non-events of the pairs."""
 
-    def by_set(chosen: Array) -> Any:
+    def by_set(chosen: Array) -> sparse.csr_array:
         rows = np.flatnonzero(chosen)
         return sparse.csr_array(
             (np.ones(len(rows)), (rows, codes[rows])), (len(y), codes.max() + 1)

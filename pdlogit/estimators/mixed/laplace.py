@@ -12,6 +12,7 @@ and for their second derivatives in the Hessian. x, z and t are held as columns 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,6 +55,14 @@ def laplace(chunk: Chunk, at: Parameters, start: Array, second: bool) -> Integra
     return Integral(loss, np.concatenate(gradient), u, mode.second())
 
 
+class _Motion(NamedTuple):
+    """Derivatives in one parameter."""
+
+    modes: Array
+    eta: Array
+    modes_by_row: Array  # Columns by rows.
+
+
 @dataclass(frozen=True, eq=False)
 class _Mode:
     """The values by row that the Hessian is made of."""
@@ -79,8 +88,9 @@ class _Mode:
         threaded = len(chunk.y) > _THREADED_ROWS and pattern.core_size <= _THREADED_CORE
 
         def move(parameter: int) -> None:
-            modes[parameter], eta[parameter], moved = self._moved(parameter)
-            pulled = self.residual * moved + self.tilt * eta[parameter]
+            motion = self._moved(parameter)
+            modes[parameter], eta[parameter] = motion.modes, motion.eta
+            pulled = self.residual * motion.modes_by_row + self.tilt * eta[parameter]
             mixed[fixed:, parameter] = (chunk.z @ pulled.T)[rows, columns]
 
         def bend(parameter: int) -> None:
@@ -104,8 +114,8 @@ class _Mode:
         covariances[:, pattern.by_row(np.arange(pattern.size))] = self.inverse
         return Second(hessian, modes, covariances, self.d2)
 
-    def _moved(self, parameter: int) -> tuple[Array, Array, Array]:
-        """The derivatives of the modes, of eta, and of each row's modes."""
+    def _moved(self, parameter: int) -> _Motion:
+        """By implicit differentiation. The gradient of h stays zero, so H du = -(its change)."""
         chunk, pattern, entry = self.chunk, self.chunk.pattern, parameter - len(self.at.coef)
         if entry < 0:
             direct = chunk.x[parameter]
@@ -117,4 +127,4 @@ class _Mode:
             push[column] += self.d1 * z
         modes = -self.factorised.solve(pattern.total(push))
         by_row = pattern.by_row(modes)
-        return modes, direct + row_dot(self.t, by_row), by_row
+        return _Motion(modes, direct + row_dot(self.t, by_row), by_row)
