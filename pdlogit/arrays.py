@@ -1,13 +1,17 @@
-"""The two plain containers that every layer passes around."""
+"""The plain containers that every layer passes around."""
 
 from __future__ import annotations
 
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+if TYPE_CHECKING:
+    from scipy import sparse
+
 Array: TypeAlias = np.ndarray[Any, Any]
+Matrix: TypeAlias = "Array | sparse.sparray"
 
 #: Columns by name. Tables become DataFrames only at the very end, once for all groups.
 Table: TypeAlias = dict[Any, Any]

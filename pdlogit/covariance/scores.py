@@ -53,7 +53,7 @@ class Totals(NamedTuple):
     """The scores summed within groups of rows."""
 
     whitened: Array  # Groups by k.
-    local: Any = None  # Sparse, groups by p: the entries for the eliminated factor.
+    local: sparse.csr_array | None = None  # Groups by p: the entries for the eliminated factor.
 
     def meat(self) -> Meat:
         if self.local is None:

@@ -11,7 +11,7 @@ against X'W X.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,8 @@ def marked_by_row(rows: Rows) -> Rows:
     return rows.with_columns([marks, marks**2 + several])
 
 
-def powers(block: Block) -> list[Any]:
+def powers(block: Block) -> list[Array | float]:
+    """The marks to the power of 0, 1 and 2."""
     return [1.0, *block.rows.columns[-2:]]
 
 

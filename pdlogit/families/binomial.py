@@ -128,7 +128,9 @@ class Binomial(Mixable):
         ways = -np.log1p(trials) - special.betaln(hits + 1, trials - hits + 1)
         return np.asarray(weight * (ways / trials - special.entr(y) - special.entr(1 - y)))
 
-    def draw(self, rng: np.random.Generator, mean: Array, weight: Any, dispersion: float) -> Array:
+    def draw(
+        self, rng: np.random.Generator, mean: Array, weight: Array, dispersion: float
+    ) -> Array:
         if not self.proportions:
             return np.asarray(rng.random(mean.shape) < mean)
         return np.asarray(rng.binomial(np.round(weight).astype(np.int64), mean) / weight)

@@ -37,7 +37,9 @@ class Categorical(Family):
             moments = moments + moments[moments > 0].min() / 2
         return np.asarray(moments / moments.sum())
 
-    def draw(self, rng: np.random.Generator, mean: Array, weight: Any, dispersion: float) -> Array:
+    def draw(
+        self, rng: np.random.Generator, mean: Array, weight: Array, dispersion: float
+    ) -> Array:
         below = np.cumsum(mean[:-1], axis=0)
         return np.asarray((rng.random(mean.shape[1:]) >= below).sum(axis=0))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -41,7 +41,9 @@ class Gaussian(Exponential):
     def saturated(self, y: Array, weight: Array, trials: Array | None, dispersion: float) -> Array:
         return -0.5 * np.log(2 * np.pi * dispersion / weight)
 
-    def draw(self, rng: np.random.Generator, mean: Array, weight: Any, dispersion: float) -> Array:
+    def draw(
+        self, rng: np.random.Generator, mean: Array, weight: Array, dispersion: float
+    ) -> Array:
         return np.asarray(rng.normal(mean, np.sqrt(dispersion / weight)))
 
 
@@ -77,5 +79,7 @@ class Gamma(Exponential):
         constant = shape * np.log(shape) - shape - special.gammaln(shape)
         return np.asarray(weight * (constant - np.log(y, dtype=np.float64)))
 
-    def draw(self, rng: np.random.Generator, mean: Array, weight: Any, dispersion: float) -> Array:
+    def draw(
+        self, rng: np.random.Generator, mean: Array, weight: Array, dispersion: float
+    ) -> Array:
         return np.asarray(rng.gamma(weight / dispersion, mean * dispersion / weight))

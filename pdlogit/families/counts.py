@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -55,7 +55,9 @@ class Poisson(Mixable):
         """Of each count, were it its own mean. Less the `loss`, it is that at any mean."""
         return np.asarray(special.xlogy(y, y) - y - special.gammaln(y + 1))
 
-    def draw(self, rng: np.random.Generator, mean: Array, weight: Any, dispersion: float) -> Array:
+    def draw(
+        self, rng: np.random.Generator, mean: Array, weight: Array, dispersion: float
+    ) -> Array:
         return np.asarray(rng.poisson(mean))
 
 
@@ -126,7 +128,9 @@ class NegativeBinomial(Poisson):
         ways = -np.log(theta + y) - special.betaln(theta, y + 1)
         return np.asarray(ways - theta * np.log1p(y / theta) + special.xlogy(y, y / (theta + y)))
 
-    def draw(self, rng: np.random.Generator, mean: Array, weight: Any, dispersion: float) -> Array:
+    def draw(
+        self, rng: np.random.Generator, mean: Array, weight: Array, dispersion: float
+    ) -> Array:
         rate = mean if self.theta == np.inf else rng.gamma(self.theta, mean / self.theta)
         return np.asarray(rng.poisson(rate))
 

@@ -168,7 +168,9 @@ class Family(ABC):
         return 1.0
 
     @abstractmethod
-    def draw(self, rng: np.random.Generator, mean: Array, weight: Any, dispersion: float) -> Array:
+    def draw(
+        self, rng: np.random.Generator, mean: Array, weight: Array, dispersion: float
+    ) -> Array:
         """Simulated responses."""
 
     # The range of the mean

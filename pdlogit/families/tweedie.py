@@ -72,7 +72,9 @@ class Tweedie(Exponential):
     def can_draw(self) -> bool:
         return True
 
-    def draw(self, rng: np.random.Generator, mean: Array, weight: Any, dispersion: float) -> Array:
+    def draw(
+        self, rng: np.random.Generator, mean: Array, weight: Array, dispersion: float
+    ) -> Array:
         down, up, scale = self.power - 1, 2 - self.power, dispersion / weight
         count = rng.poisson(mean**up / (up * scale))
         return np.asarray(rng.gamma(count * up / down, scale * down * mean**down))

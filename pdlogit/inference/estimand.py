@@ -7,12 +7,11 @@ Cov g = J V J', where the Jacobian J = dg/db is k by p.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from pdlogit.arrays import Array, Table
+from pdlogit.arrays import Array, Matrix, Table
 from pdlogit.distributions import wald_columns
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.results.estimate import Estimate
@@ -22,10 +21,10 @@ from pdlogit.results.uncertainty import Uncertainty
 @dataclass(frozen=True, eq=False)
 class Estimand:
     value: Array
-    jacobian: Any  # Dense or sparse, in the solver's coefficients.
+    jacobian: Matrix  # In the solver's coefficients.
 
     @classmethod
-    def linear(cls, estimate: Estimate, weights: Any) -> Estimand:
+    def linear(cls, estimate: Estimate, weights: Matrix) -> Estimand:
         """Combinations of the reported coefficients, a row of `weights` for each.
 
         One that separation leaves free is infinite if its coefficients agree on a sign, and

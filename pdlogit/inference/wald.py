@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pdlogit.arrays import Array, Table
+from pdlogit.arrays import Array, Matrix, Table
 from pdlogit.distributions import Test, exponentiated, joint_test
 from pdlogit.errors import GlmError
 from pdlogit.families.family import check_ratios
@@ -29,7 +29,7 @@ def joint_statistic(values: Array, covariance: Covariance) -> float:
     return float(values @ cholesky.solve(values)) if cholesky.is_full_rank else np.nan
 
 
-def picking(chosen: Array) -> Any:
+def picking(chosen: Array) -> Matrix:
     """The combinations that are single coefficients."""
     if len(chosen) < _DENSE:
         return np.eye(len(chosen))[chosen]

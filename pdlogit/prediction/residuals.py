@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from pdlogit.arrays import Array, Table
@@ -54,7 +52,7 @@ def outside_unit_range(result: Result) -> int | None:
     if not (result.model.response.is_binary and estimate.family.is_quadratic):
         return None
 
-    def count(block: Any) -> float:
+    def count(block: Block) -> float:
         outside = abs(estimate.fitted_eta(block) - 0.5) > 0.5 + ROUNDING
         return float(outside.sum() if block.rows.count is None else outside @ block.rows.count)
 

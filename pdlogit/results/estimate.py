@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pdlogit.arrays import Array
+from pdlogit.arrays import Array, Matrix
 from pdlogit.errors import GlmError
 from pdlogit.families.family import Family
 from pdlogit.matrix.basis import noise
@@ -168,18 +168,18 @@ class Estimate:
         """From a covariance of `coef` to one of `reported`."""
         return covariance.to_user(self.predictor)
 
-    def jacobian_of_reported(self, weights: Any) -> Any:
+    def jacobian_of_reported(self, weights: Matrix) -> Matrix:
         """Combinations of `reported` as combinations of `coef`. Sparse ones stay sparse."""
         return self.predictor.pulled_back(weights)
 
     # Estimability. A quantity is determined if no change in the coefficients that the rows cannot
     # see would move it. A random mix of such changes, a probe, stands for all of them.
 
-    def is_arbitrary(self, jacobian: Any) -> Array:
+    def is_arbitrary(self, jacobian: Matrix) -> Array:
         """Which quantities aliasing leaves undetermined."""
         return is_moved_by(jacobian, self.alias_probe, self._unit_steps)
 
-    def diverges(self, jacobian: Any) -> Array:
+    def diverges(self, jacobian: Matrix) -> Array:
         """Which quantities move along a direction of separation."""
         limit = self.likelihood.limit
         return is_moved_by(jacobian, None if limit is None else limit.probe, self._unit_steps)
@@ -190,7 +190,7 @@ class Estimate:
         return 1 / self.predictor.per_coefficient(self.likelihood.basis.column_scale, 1.0)
 
 
-def is_moved_by(jacobian: Any, probe: Array | None, unit_steps: Array) -> Array:
+def is_moved_by(jacobian: Matrix, probe: Array | None, unit_steps: Array) -> Array:
     """The rule of estimability, |J v| > tolerance |J| u, for each of the k rows of J.
 
     J is k by p. The probe v and the `unit_steps` u, which free the rule of units, have length p.

@@ -22,6 +22,7 @@ from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
+from pdlogit.matrix.rows import Rows
 from pdlogit.runtime.parts import add
 
 _DAMPING = 1e-11  # Of the diagonal. It outweighs the rounding in a singular matrix.
@@ -237,7 +238,7 @@ def shared(training: Training, coef: Array) -> Hessians:
         weight = likelihood.family.evaluate(block.y, likelihood.finite_eta(block, raw), True).weight
         return predictor.gram(block, block.weighted(convex(weight)))
 
-    def by_fold(rows: Any) -> list[Any]:
+    def by_fold(rows: Rows) -> list[Any]:
         fold = rows.used(rows.columns[-1])
         parts = (Data.of(rows.only(np.flatnonzero(fold == k))) for k in folds)
         return [part.total(predictor.design, gram, predictor.width**2) for part in parts]
