@@ -150,6 +150,7 @@ class Estimator(ABC):
 
     def spans(self, result: Result, rows: Rows, target: Array) -> bool:
         """Whether some coefficients would give its fitted `rows` these linear predictors."""
+        # By least squares: the target is spanned if its regression on X leaves only rounding.
         data, basis = Data.of(rows.with_columns([target])), result.estimate.likelihood.basis
         design = basis.design
         gram, crossed = data.total(

@@ -146,7 +146,10 @@ def smaller_problem(
 
 
 def _without(result: Result, left_out: Array) -> Array | None:
-    """A start: the estimates with some at zero, and the others moved as their covariance says."""
+    """A start: the estimates with some at zero, and the others moved as their covariance says.
+
+    That is the normal conditional mean, b - V[:, k] V[k, k]^-1 b[k], for the k that are left out.
+    """
     reported, inverse = result.estimate.reported, result.uncertainty.inverse
     if result.estimate.separated or result.estimate.on_boundary or inverse.local is not None:
         return None

@@ -48,6 +48,10 @@ class Exponential(Family):
         return 1.0
 
     def evaluate(self, y: Array, eta: Array, curvature: bool) -> Evaluation:
+        """With the variance V(mu), and primes on mu for derivatives in eta,
+
+        score = (y - mu) mu' / V,    weight = mu'^2 / V - score (mu'' / mu' - mu' (dV / dmu) / V).
+        """
         y, mu = self.smoothed(y), self.link.mean(eta)
         loss, residual = self.in_range(self.loss(y, mu), eta), y - mu
         if self.is_canonical and self.link.rises:  # Its slope is then the variance.
@@ -70,6 +74,7 @@ class Exponential(Family):
         return super().score(y, eta)
 
     def information(self, y: Array, eta: Array) -> Array:
+        """Fisher's, mu'^2 / V: the expected value of the weight."""
         mu = self.link.mean(eta)
         slope = self.link.derivative(eta, mu)
         return np.asarray(slope / self.variance(mu).value * slope)
@@ -85,6 +90,7 @@ class Exponential(Family):
         return np.asarray(self.link.derivative(eta, self.link.mean(eta)))[None]
 
     def moments(self, y: Array, w: Array | None) -> Array:
+        """The sums of w, w y and w y^2."""
         y = y.astype(np.float64, copy=False)
         if w is None:
             return np.array([len(y), y.sum(), np.dot(y, y)])

@@ -97,6 +97,10 @@ class Information:
         return self._solved(right, ROUGH / 10)
 
     def _solved(self, right: Array, accuracy: float, effects: Array | None = None) -> Array:
+        """By block elimination. For g = (g0, g1), the slopes are b = S^-1 (g0 - Z'g1).
+
+        The effects are then (D'WD)^-1 g1 - Z b, whose first term may be given as `effects`.
+        """
         within, (of_columns, of_levels) = self.within(ROUGH), np.split(right, [len(self.core)])
         slopes = within.cholesky.solve(of_columns - of_levels @ within.effects)
         if effects is None:

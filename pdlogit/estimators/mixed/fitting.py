@@ -114,8 +114,9 @@ def _directions(plain: Result, rows: Rows) -> Array:
     if inverse.local is not None:
         factor = np.hstack([factor, inverse.local.toarray()])
     moments = family.moments(rows.used(rows.y), rows.total_weight())
-    typical = family.derivatives(moments[1:2] / moments[0], np.full(1, family.null_eta(moments)), 2)
-    return np.asarray(factor.T[factor.any(axis=0)] * np.sqrt(moments[0] * typical[1]))
+    total_weight, null_eta = moments[0], np.full(1, family.null_eta(moments))
+    _, curvature = family.derivatives(moments[1:2] / total_weight, null_eta, 2)  # Of a typical row.
+    return np.asarray(factor.T[factor.any(axis=0)] * np.sqrt(total_weight * curvature))
 
 
 def _marginal(plain: Result, structure: Structure, rows: Rows, directions: Array) -> Marginal:

@@ -29,7 +29,8 @@ def factorise(chunk: Chunk, t: Array, d2: Array) -> Factorised:
 
 def find_modes(chunk: Chunk, at: Parameters, t: Array, u: Array) -> tuple[Array, Array]:
     """From the start `u`. They come with their linear predictors, which are NaN if it fails."""
-    pattern, drift = chunk.pattern, np.inf
+    pattern = chunk.pattern
+    drift = np.inf  # How far the predictors have moved since H was factorised.
     eta = chunk.offset + at.coef @ chunk.x + row_dot(t, pattern.by_row(u))
     for count in range(MODE_STEPS):
         d1, d2 = at.family.derivatives(chunk.y, eta, 2)
@@ -39,7 +40,7 @@ def find_modes(chunk: Chunk, at: Parameters, t: Array, u: Array) -> tuple[Array,
             around = np.where(is_sane, eta, chunk.offset)
             d1, d2 = at.family.derivatives(chunk.y, around, 2)
             d1 += d2 * (eta - around)
-        chunk.weighted([d1, d2])
+        chunk.weighted([d1, d2])  # In place.
         if drift > _STALE:
             factorised, drift = factorise(chunk, t, d2), 0.0
         step = -factorised.solve(pattern.total(t * d1) + u)

@@ -232,7 +232,8 @@ def whole(training: Training, fits: Array, coef: Array) -> Hessians:
 def shared(training: Training, coef: Array) -> Hessians:
     """For all fits, at the weights of the first: each fold's X'WX is then summed just once."""
     likelihood, raw = training.likelihood, coef * training.units[0]
-    predictor, folds = likelihood.predictor, range(len(training.weight))  # The last is for none.
+    predictor = likelihood.predictor
+    folds = range(len(training.weight))  # The last holds the rows that are in no fold.
 
     def gram(block: Block) -> Any:
         weight = likelihood.family.evaluate(block.y, likelihood.finite_eta(block, raw), True).weight
@@ -244,6 +245,7 @@ def shared(training: Training, coef: Array) -> Hessians:
         return [part.total(predictor.design, gram, predictor.width**2) for part in parts]
 
     grams = training.data.parts.reduce(by_fold)
+    # A fold's fit has the folds before it and those after. Subtracting its own would lose digits.
     before = [None, *accumulate(grams, add)]
     after = [*accumulate(grams[:0:-1], add)][::-1]
     others = map(add, before, after)

@@ -39,6 +39,7 @@ class Sizes:
     predictor: float  # A change in the linear predictor.
 
     def score(self, loss: float) -> float:
+        """A row's, from loss = score^2 / (2 curvature). It stays above zero for an exact fit."""
         return float(np.sqrt(2 * max(loss, 0) * self.curvature)) + 1e-8 * self.gradient
 
     @property
@@ -103,6 +104,8 @@ class Descent:
         """
         if len(trail) < 2:
             return Guess(self.points.coef, self.points.gradient)
+        # The polynomial through n equally spaced points makes their n-th difference with the
+        # next one zero, which gives these binomial weights.
         terms = [((-1) ** k * comb(len(trail), k + 1), points) for k, points in enumerate(trail)]
         coef = sum(weight * points.coef for weight, points in terms)
         gradient = sum(weight * points.gradient for weight, points in terms)

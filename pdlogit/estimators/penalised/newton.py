@@ -51,7 +51,7 @@ class _Standing:
         self.points, self.penalty, self.tolerance = points, penalty, tolerance
         self.violation = penalty.violation(points.coef, points.gradient)
         self.shares = np.ones(len(points.loss))  # Of the next step.
-        self.idle = np.zeros(len(points.loss), int)
+        self.idle = np.zeros(len(points.loss), int)  # Steps in a row that gained next to nothing.
 
     def judge(self, fits: Array, trial: Points, is_fresh: Array) -> Array:
         """Keep the trials that are better, and say which fits were slow or got worse."""

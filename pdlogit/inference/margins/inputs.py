@@ -248,7 +248,8 @@ def _few_values(part: UsableRows, name: Hashable) -> set[float]:
     if isinstance(x := part.columns[name], Factor):
         return set()
     found = np.unique(x[:_GLANCE])
-    if len(found := found[found == found]) < 3:
+    found = found[found == found]  # Without NaN.
+    if len(found) < 3:
         rest = x[~np.isin(x, found)]
         found = np.append(found, np.unique(rest[rest == rest]))
     numbers = (as_typed(v) if x.dtype.kind == "f" else int(v) for v in found[:3])
