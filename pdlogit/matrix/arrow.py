@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack, solve_triangular
 
-from pdlogit.arrays import Array
+from pdlogit.arrays import Array, Matrix
 from pdlogit.runtime import thresholds
 
 SINGULAR = 1e-13  # Pivots below this share of their column are rounding error.
@@ -188,7 +188,7 @@ class Cholesky:
             return np.zeros((self.size, 0))
         return self._extended(lapack.dtrtri(self.upper)[0])
 
-    def residuals(self) -> Any:
+    def residuals(self) -> Matrix:
         """A row for each dependent column: itself, less its best fit by the kept ones.
 
         It is sparse if any is of the blocks, since thousands of levels may have one.

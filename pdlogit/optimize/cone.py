@@ -15,7 +15,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lu
 
-from pdlogit.arrays import Array
+from pdlogit.arrays import Array, Matrix
 from pdlogit.errors import ConvergenceError
 from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.basis import noise
@@ -41,7 +41,7 @@ _FLATTEST = 1e-8  # Of the metric's greatest size, which keeps it positive defin
 
 
 def cone_within(
-    problem: Problem, space: Any, settled: Array | None, hint: Array, quick: bool
+    problem: Problem, space: Matrix, settled: Array | None, hint: Array, quick: bool
 ) -> Cone:
     """The rows of `space` span the directions to search. `hint` is a guess at the answer.
 
@@ -57,7 +57,7 @@ def cone_within(
 class Cone(ABC):
     """Margins that the direction `settled` opens are left out."""
 
-    span: Any  # Directions by coefficients, dense or sparse.
+    span: Matrix  # Directions by coefficients, dense or sparse.
     direction: Array  # Opens by 1 or more each margin that can be opened.
 
     def __init__(self, problem: Problem, settled: Array | None) -> None:
@@ -73,7 +73,7 @@ class Cone(ABC):
     def echelon(self) -> Echelon: ...
 
     @abstractmethod
-    def reported_span(self) -> Any:
+    def reported_span(self) -> Matrix:
         """Reported coefficients by directions."""
 
     def search(self, hint: Array) -> Cone:
@@ -192,7 +192,7 @@ class DenseCone(Cone):
 class SparseCone(Cone):
     """In a sparse basis, by interior points. It finds all ties at once, and is always widest."""
 
-    def __init__(self, problem: Problem, space: Any, settled: Array | None) -> None:
+    def __init__(self, problem: Problem, space: Matrix, settled: Array | None) -> None:
         super().__init__(problem, settled)
         self._set_span(sparse_directions(space, problem))
         self.rows = sparse.csr_array((0, len(problem.scale)))  # Margins by coefficients.
@@ -207,11 +207,11 @@ class SparseCone(Cone):
         sizes = sparse.csr_array(abs(self.span) * self.problem.scale)
         alone = sparse.csr_array(sizes * ((sizes > 0).sum(axis=0) == 1))
         if not (dense(alone.max(axis=1)) > _LEAST_PIVOT * dense(sizes.max(axis=1))).all():
-            return Echelon.of(self.span.toarray(), self.problem.scale)
+            return Echelon.of(dense(self.span), self.problem.scale)
         pivots = np.ravel(alone.argmax(axis=1))
         return Echelon(pivots, self.span / self.span[:, pivots].diagonal()[:, None])
 
-    def reported_span(self) -> Any:
+    def reported_span(self) -> Matrix:
         return self.problem.predictor.to_user_matrix @ self.span.T
 
     def widen(self) -> None:
@@ -249,7 +249,7 @@ class Echelon(NamedTuple):
     """A basis in which each direction moves its own pivot by 1, and no other pivot."""
 
     pivots: Array  # Coefficients that can stand for the span.
-    basis: Any  # Dense or sparse.
+    basis: Matrix
 
     @classmethod
     def of(cls, span: Array, scale: Array) -> Echelon:

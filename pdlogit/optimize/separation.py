@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from pdlogit.arrays import Array
+from pdlogit.arrays import Array, Matrix
 from pdlogit.matrix.arrow import Cholesky
 from pdlogit.matrix.basis import noise
 from pdlogit.matrix.block import Block
@@ -83,7 +82,7 @@ class Separation:
         return 0 if self.cone is None else self.cone.dimension
 
     @property
-    def span(self) -> Any:
+    def span(self) -> Matrix:
         return np.empty((0, len(self.problem.scale))) if self.cone is None else self.cone.span
 
     @cached_property
@@ -126,7 +125,7 @@ class Separation:
         """The same fit to the rows that are left, with the pivots at zero."""
         return coef - coef[self._echelon.pivots] @ self._echelon.basis if self.dimension else coef
 
-    def within(self, space: Any, hint: Array, quick: bool = True) -> Separation:
+    def within(self, space: Matrix, hint: Array, quick: bool = True) -> Separation:
         """Search the directions that the rows of `space`, dense or sparse, span."""
         is_free = ~self._pinned_by_levels
         space = space[abs(space) @ is_free > 0] * is_free

@@ -23,6 +23,7 @@ from pdlogit.optimize.problem import Likelihood
 
 MAX_PROFILED = 2_000  # Coefficients. Each costs several refits.
 FITS_ITSELF = 1e-10  # A leverage this near 1 is 1.
+NO_DEVIANCE = 1e-30  # For each row. Less comes of the large number that stands in for infinity.
 UNMOVED = 1e-6  # A row that a probe moves by more than this cannot be estimated.
 
 E = TypeVar("E", bound="Estimate")
@@ -50,7 +51,7 @@ class Estimate:
         if likelihood.basis.probe is not None:
             reported[problem.predictor.reported(likelihood.basis.aliased, False)] = np.nan
         deviance = 2 * max(float(run.loss), 0)
-        if separated and deviance < 1e-30 * problem.moments[0]:  # All that stands in for infinity.
+        if separated and deviance < NO_DEVIANCE * problem.moments[0]:
             deviance = 0.0
         history = [(2 * float(loss), share) for loss, share in run.history]
         unit = problem.family.unit(problem.moments) if maximum.on_boundary else None

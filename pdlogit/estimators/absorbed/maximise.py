@@ -21,6 +21,7 @@ from pdlogit.families.exponential import Exponential
 from pdlogit.families.family import Family
 from pdlogit.matrix.block import Block
 from pdlogit.optimize.newton import MAX_ITERATIONS, TOLERANCE, Iteration, Run, newton
+from pdlogit.results.estimate import NO_DEVIANCE
 
 R = TypeVar("R")
 
@@ -51,8 +52,8 @@ class PanelMaximum:
     @property
     def deviance(self) -> float:
         deviance = 2 * max(self.run.loss, 0)
-        is_stand_in = not self.limits.is_empty and deviance < 1e-30 * self.problem.means.moments[0]
-        return 0.0 if is_stand_in else deviance  # A large number stood in for infinity.
+        is_none = deviance < NO_DEVIANCE * self.problem.means.moments[0]
+        return 0.0 if is_none and not self.limits.is_empty else deviance
 
     @cached_property
     def of_all_rows(self) -> Regression:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +61,7 @@ def chunks_of(
     counts = np.bincount(codes, minlength=structure.levels(first))
     levels = np.flatnonzero(counts)
     most = min(CHUNK_ROWS, CHUNK_CELLS // parameters)
-    share = counts / (rows.size / -(-rows.size // most))  # Equal chunks keep the threads even.
+    share = counts / (rows.size / ceil(rows.size / most))  # Equal chunks keep the threads even.
     if others:
         sets, cores = _linked(structure, rows)
         levels = levels[np.argsort(sets[levels], kind="stable")]

@@ -54,8 +54,9 @@ def plain(label: Hashable, most: int = 44) -> str:
     text = " ".join(str(label).split())
     if len(text) > most:
         text = f"{text[: most // 2]}…{text[1 - most // 2 :]}"
-    # A legend skips labels that start with an underscore.
-    return " " * text.startswith("_") + text.replace("$", r"\$")
+    if text.startswith("_"):  # A legend would skip it.
+        text = f" {text}"
+    return text.replace("$", r"\$")
 
 
 def brief(value: Any) -> str:

@@ -38,7 +38,7 @@ def caterpillar(
     (marks,) = ax.plot(x, y, "o", markersize=4 if is_named else 2)
     ax.hlines(y, x - reach, x + reach, color=marks.get_color(), alpha=1 if is_named else 0.25)
     ax.axvline(0, **GUIDE)
-    interval = f" ({100 * conf_level:g}% interval)" * bool(np.isfinite(errors).any())
+    interval = f" ({100 * conf_level:g}% interval)" if np.isfinite(errors).any() else ""
     ax.set_xlabel(f"{term} by {group}{interval}")
     ax.set_ylabel(group if is_named else f"Rank among {count:,} levels")
     if not is_named:
@@ -47,8 +47,11 @@ def caterpillar(
     canvas.lay_out(ax)
     if is_named:
         canvas.fit_names(ax)
-    notes = [f"{len(ranks)} levels are drawn, evenly by rank."] * (len(ranks) < count)
-    notes += [f"Not drawn: {lost:,} with no finite effect."] * bool(lost)
+    notes = []
+    if len(ranks) < count:
+        notes.append(f"{len(ranks)} levels are drawn, evenly by rank.")
+    if lost:
+        notes.append(f"Not drawn: {lost:,} with no finite effect.")
     canvas.legend(ax, caption=" ".join(notes))
     return ax
 

@@ -70,5 +70,5 @@ def classification(
     ax.set_ylabel(
         canvas.mean_name(response) if response.is_binary else "Probability of the prediction"
     )
-    canvas.legend(ax, caption=caption * (size > MAX_POINTS))
+    canvas.legend(ax, caption=caption if size > MAX_POINTS else "")
     return ax

@@ -94,7 +94,8 @@ def _strongest(series: list[Estimates]) -> tuple[list[Estimates], str]:
     caption = (
         f"The {MAX_TICKS} {'most significant' if has_tests else 'largest'} of {len(ranked):,}."
     )
-    caption += f" Of the others, {lost:,} have no finite test." * bool(lost)
+    if lost:
+        caption += f" Of the others, {lost:,} have no finite test."
     return [s.where(np.array([r.identity in kept for r in s.rows], bool)) for s in series], caption
 
 
@@ -237,7 +238,7 @@ class _Forest:
         name = (
             quantities.pop() if len(quantities) == 1 else "Ratio" if self.is_ratio else "Estimate"
         )
-        return name + f" ({' or '.join(sorted(levels))} interval)" * bool(levels)
+        return f"{name} ({' or '.join(sorted(levels))} interval)" if levels else name
 
     def fit_text(self, ax: Axes, caption: str) -> None:
         """The legend stands above the rows, and the numbers to the right of the scale."""

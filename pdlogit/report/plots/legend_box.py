@@ -96,7 +96,8 @@ def _covers(box: Bbox, ax: Axes, lines: list[Line2D]) -> bool:
     for line in lines:
         path = line.get_transform().transform_path(line.get_path())
         points.append(path.vertices)
-        strokes += [path] * (line.get_linestyle() != "None")
+        if line.get_linestyle() != "None":
+            strokes.append(path)
     for drawn in ax.collections:
         if isinstance(drawn, collections.PathCollection):
             points.append(ax.transData.transform(np.asarray(drawn.get_offsets())))
