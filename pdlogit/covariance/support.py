@@ -23,6 +23,8 @@ from pdlogit.matrix.data import Data
 from pdlogit.matrix.rows import Rows
 
 _NO_VARIANCE = 1e-11  # Of marks between 0 and 1. Rounding leaves 1e-15, and two units far more.
+#: Where large coefficients cancel it leaves more: this share of their squared terms in X'WX.
+_ROUNDING = 5e-16
 _EMPTY = 1e-8  # The squared length of a whitened direction, which is 1 unless it repeats others.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, which scatters any keys.
 
@@ -57,14 +59,20 @@ def powers(block: Block) -> list[Array | float]:
     return [1.0, *block.rows.columns[-2:]]
 
 
-def within_one_unit(zeroth: Array, first: Array, second: Array) -> Array:
-    """Such directions as columns, each of unit length under the zeroth moment."""
+def within_one_unit(
+    zeroth: Array, first: Array, second: Array, terms: Array | None = None
+) -> Array:
+    """Such directions as columns, each of unit length under the zeroth moment.
+
+    `terms` gives the sizes of the terms that add up to a direction, if those may cancel.
+    """
     sizes, axes = np.linalg.eigh(zeroth)
     axes = axes[:, sizes > _EMPTY] / np.sqrt(sizes[sizes > _EMPTY])
     means, vectors = np.linalg.eigh(axes.T @ first @ axes)
     vectors = axes @ vectors
     variances = (vectors * (second @ vectors)).sum(axis=0) - means**2
-    return np.asarray(vectors[:, variances < _NO_VARIANCE])
+    cancelled = 0.0 if terms is None else ((terms @ vectors) ** 2).sum(axis=0)
+    return np.asarray(vectors[:, variances < _NO_VARIANCE + _ROUNDING * cancelled])
 
 
 def _within_levels(moments: MarkedGrams, pinned: Array) -> Array:
@@ -74,7 +82,10 @@ def _within_levels(moments: MarkedGrams, pinned: Array) -> Array:
     # Marks may be zero. Adding 1 to all tells them from the directions that have no rows.
     shifted, vectors = np.linalg.eigh(first + zeroth)
     variances = (vectors * (second @ vectors)).sum(axis=1) - (shifted - 1) ** 2
-    return np.asarray(roots @ vectors * ((shifted > 0.5) & (variances < _NO_VARIANCE))[:, None])
+    directions = roots @ vectors
+    cancelled = np.einsum("ljj,ljk->lk", moments.zeroth.blocks, directions**2)
+    is_one_unit = (shifted > 0.5) & (variances < _NO_VARIANCE + _ROUNDING * cancelled)
+    return np.asarray(directions * is_one_unit[:, None])
 
 
 def of_arrows(moments: MarkedGrams, pinned: Array, inverse: Covariance) -> Covariance | None:
@@ -95,8 +106,9 @@ def of_arrows(moments: MarkedGrams, pinned: Array, inverse: Covariance) -> Covar
         factor[zeroth.local] = own @ factor[zeroth.local]
         spaces.append(factor)
         local = by_level(own, zeroth.local, zeroth.size) if own.any() else None
+    norms = np.sqrt(zeroth.diagonal())[:, None]
     found = np.hstack(
-        [f @ within_one_unit(*(f.T @ moment.matvec(f) for moment in moments)) for f in spaces]
+        [f @ within_one_unit(*(f.T @ m.matvec(f) for m in moments), norms * f) for f in spaces]
     )
     if not found.size and local is None:
         return None

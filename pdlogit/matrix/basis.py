@@ -23,6 +23,7 @@ WEAK = 1e-6  # A column with a smaller share of its own costs the normal equatio
 _ROUNDING = 1e-14  # Of a stored value, with room for the arithmetic that made it.
 _NEGLIGIBLE = 1e-12  # Of a column's variation.
 _LEAST_PART = 1e-7  # Of a dependency, as in R. A column with a smaller one takes no part in it.
+_MOSTLY_ROUNDING = 1e-6  # A residual's typical size, over its greatest.
 _COARSEST = 1e-2  # However few digits a column has left, a larger share of it is real.
 _OUTLYING = 1e3  # A root mean square, over the typical size, that only an outlier gives.
 _EXTREME = 100  # A power of ten. The squares of larger values, summed and inverted, may overflow.
@@ -171,13 +172,16 @@ def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
     if np.count_nonzero(flat):  # Mostly one value: go by the extremes.
         typical[flat] = np.maximum(ordered[:, -1] - median, median - ordered[:, 0])[flat]
         flat = typical <= _ROUNDING * abs(median)
-    if np.count_nonzero(flat):
+    if np.count_nonzero(flat) or design.layers:
         reach = data.total(
             design,
             lambda b: abs(b.dense.matrix - median[:, None]).max(axis=1, initial=0),
             0,
             np.maximum,
         )
+        # A residual may be real in the rows of one level, and rounding in all the others.
+        is_residual = design.dense_columns >= design.layout.size
+        flat |= is_residual & (typical <= _MOSTLY_ROUNDING * reach)
         typical[flat] = reach[flat]
     column_scale = np.ones(design.size)
     column_scale[design.dense_columns] = typical

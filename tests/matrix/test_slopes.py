@@ -7,7 +7,7 @@ from helpers import assert_close, assert_same_table, fit_family, quietly
 from paths import PATHS, forced
 
 import pdlogit
-from pdlogit import AliasWarning
+from pdlogit import AliasWarning, SeparationWarning
 from pdlogit.estimators.penalised import columns
 from pdlogit.optimize import cone
 
@@ -136,3 +136,27 @@ def test_hundreds_of_levels_are_separated_as_each_is_alone(rows, monkeypatch):
     expected = np.select([is_pure, rises, falls], [np.nan, np.inf, -np.inf], 0)
     assert rises.sum() > 20 and is_pure.any()
     assert_close(slopes.mask(np.isfinite(slopes), 0), expected)
+
+
+def panel(levels, rows=30):
+    rng, g = np.random.default_rng(0), np.arange(levels).repeat(rows)
+    year, y = rng.integers(1995, 2010, len(g)), rng.integers(2, size=len(g))
+    return pd.DataFrame({"g": pd.Categorical(g), "year": year, "y": y, "z": rng.random(len(g))})
+
+
+@pytest.mark.parametrize("levels", [30, 70])
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_trends_beside_a_reference_level_without_events(family, levels):
+    """A residual column is then real in that level's rows, and rounding in all the others."""
+    frame = panel(levels).assign(y=lambda d: d.y * (d.g != 0))
+    with pytest.warns(SeparationWarning):
+        slopes = frame.glm.fit("y ~ g + g:year", family).coef[levels:]
+    alone = frame.query("g != 0").glm.fit("y ~ year", family, by="g").coef.xs("year", level="term")
+    assert_close(slopes, [np.nan, *alone])
+
+
+@pytest.mark.parametrize("levels", [30, 60, 70])
+def test_trends_clustered_by_their_own_levels_have_no_errors(levels):
+    with quietly():
+        errors = panel(levels).glm.lpm("y ~ z + g * year", cluster="g").tidy().std_error
+    assert np.flatnonzero(errors.notna()).tolist() == [1]
