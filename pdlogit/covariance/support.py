@@ -106,10 +106,11 @@ def of_arrows(moments: MarkedGrams, pinned: Array, inverse: Covariance) -> Covar
         factor[zeroth.local] = own @ factor[zeroth.local]
         spaces.append(factor)
         local = by_level(own, zeroth.local, zeroth.size) if own.any() else None
-    norms = np.sqrt(zeroth.diagonal())[:, None]
-    found = np.hstack(
-        [f @ within_one_unit(*(f.T @ m.matvec(f) for m in moments), norms * f) for f in spaces]
-    )
+    norms, directions = np.sqrt(zeroth.diagonal())[:, None], []
+    for space in spaces:
+        zeroth_in, first_in, second_in = (space.T @ moment.matvec(space) for moment in moments)
+        directions.append(space @ within_one_unit(zeroth_in, first_in, second_in, norms * space))
+    found = np.hstack(directions)
     if not found.size and local is None:
         return None
     sizes, axes = np.linalg.eigh(found.T @ zeroth.matvec(found))
