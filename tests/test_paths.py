@@ -34,7 +34,7 @@ def test_factors_are_spelt_out_merged_or_eliminated(df):
 def test_slopes_are_eliminated_with_their_levels_and_centred(df):
     design = result_on("eliminated", df, "y ~ g + g:I(x + 2000)").estimate.predictor.design
     assert design.local.shape == (2, 2)
-    assert abs(design.slope_centre - 2000) < 3
+    assert abs(design.slope_centre - 2000) < 3 and not design.layers
 
 
 def test_tables_are_sparse(df, monkeypatch):

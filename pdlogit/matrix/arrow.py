@@ -85,9 +85,9 @@ class _Roots(NamedTuple):
     weakest: float
 
 
-def _roots(blocks: Array, free: Array, tolerance: float) -> _Roots:
+def _roots(blocks: Array, free: Array, tolerance: float, least: Array | float) -> _Roots:
     """Gram-Schmidt in the metric of each block, for all levels at once."""
-    diagonal = abs(blocks.diagonal(axis1=1, axis2=2))
+    diagonal = np.maximum(abs(blocks.diagonal(axis1=1, axis2=2)), least)
     residuals, roots = np.zeros(blocks.shape), np.zeros(blocks.shape)
     pivots, shares = np.empty(free.shape), np.empty(free.shape)
     for k in range(free.shape[1]):
@@ -111,18 +111,26 @@ class Cholesky:
     `upper` is U, where U'U is the Schur complement C - B' D^-1 B of the `kept` columns.
     """
 
-    def __init__(self, arrow: Arrow, pinned: Array | None, tolerance: float = SINGULAR) -> None:
+    def __init__(
+        self,
+        arrow: Arrow,
+        pinned: Array | None,
+        tolerance: float = SINGULAR,
+        least: Array | None = None,
+    ) -> None:
+        """A pivot is judged against its column's diagonal, or `least` if more."""
         self.size, self.local = arrow.size, arrow.local
         core, rest = arrow.core, arrow.rest
         free: Array | slice = slice(None)
         if pinned is not None and pinned[rest].any():
             free = np.flatnonzero(~pinned[rest])
             core, rest = core[np.ix_(free, free)], rest[free]
-        diagonal = core.diagonal()
+        diagonal = core.diagonal() if least is None else np.maximum(core.diagonal(), least[rest])
         self.border: Any = None  # Sparse if it is mostly empty.
         if self.local is not None:
             is_free = np.ones(self.local.shape, bool) if pinned is None else ~pinned[self.local]
-            self._blocks = _roots(arrow.blocks, is_free, tolerance)
+            floor = 0.0 if least is None else least[self.local]
+            self._blocks = _roots(arrow.blocks, is_free, tolerance, floor)
             self.roots = self._blocks.roots
             self.border = self._whitened(arrow.border)[:, free]
             core = np.asarray(core - self.border.T @ self.border)

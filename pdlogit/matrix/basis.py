@@ -13,6 +13,7 @@ from pdlogit.errors import GlmError
 from pdlogit.matrix.aliases import Alias, find_aliases
 from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.block import Block
+from pdlogit.matrix.centring import NEAR_ZERO, ROUNDING, power_of_two, rounded, with_centred_slopes
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.design import Design, Layer, dense
 from pdlogit.matrix.extremes import greatest
@@ -20,14 +21,12 @@ from pdlogit.matrix.layout import Layout
 from pdlogit.messages import shown
 
 WEAK = 1e-6  # A column with a smaller share of its own costs the normal equations six digits.
-_ROUNDING = 1e-14  # Of a stored value, with room for the arithmetic that made it.
 _NEGLIGIBLE = 1e-12  # Of a column's variation.
 _LEAST_PART = 1e-7  # Of a dependency, as in R. A column with a smaller one takes no part in it.
-_MOSTLY_ROUNDING = 1e-6  # A residual's typical size, over its greatest.
+_MOSTLY_ROUNDING = 1e-3  # A residual's typical size, over its greatest.
 _COARSEST = 1e-2  # However few digits a column has left, a larger share of it is real.
 _OUTLYING = 1e3  # A root mean square, over the typical size, that only an outlier gives.
 _EXTREME = 100  # A power of ten. The squares of larger values, summed and inverted, may overflow.
-_NEAR_ZERO = 4  # Columns within so many spreads of zero gain nothing from centring.
 _ROUNDS = 6  # Each gains three digits or more.
 
 
@@ -51,7 +50,7 @@ class Basis:
         size, design = self.design.layout.size, self.design
         mixes = design.without_layers(np.eye(design.size - size, design.size, size))
         cancelled = abs(mixes) @ self.column_scale[:size] / self.column_scale[size:]
-        return min(max(1e-9, _ROUNDING * cancelled.max(initial=0)), 1e-4)
+        return min(max(1e-9, ROUNDING * cancelled.max(initial=0)), 1e-4)
 
     @property
     def pinned(self) -> Array:
@@ -78,13 +77,12 @@ def noise(size: int) -> Array:
 
 def find_basis(layout: Layout, data: Data) -> Basis:
     """By a pivoted Cholesky factorisation of X'WX, for the prior weights W."""
-    design = Design(layout)
-    if (centre := _slope_centre(design, data)) is not None:
-        basis = _basis_from(replace(design, slope_centre=centre), data)
+    if (design := with_centred_slopes(layout, data)) is not None:
+        basis = _basis_from(design, data)
         # Undoing the centring moves each level's intercept, and an aliased one must stay at zero.
         if not basis.aliased[design.levels].any():
             return basis
-    return _basis_from(design, data)
+    return _basis_from(Design(layout), data)
 
 
 def _basis_from(design: Design, data: Data) -> Basis:
@@ -92,12 +90,12 @@ def _basis_from(design: Design, data: Data) -> Basis:
     median, column_scale = _measure(design, data, centred=layout.intercept)
     shift = np.zeros(layout.size)
     shift[layout.dense_columns] = abs(median) / column_scale[layout.dense_columns]
-    if (farthest := greatest(shift)) > _NEAR_ZERO:
+    if (farthest := greatest(shift)) > NEAR_ZERO:
         design = replace(design, centre=median)
     basis = Basis(design, column_scale, np.zeros(layout.size, bool))
     # Far from zero, a column's rounding can pass for variation of its own.
-    has_constant = _ROUNDING * farthest > 1
-    rounding = _ROUNDING * (shift[_ROUNDING * shift <= 1].max() if has_constant else farthest)
+    has_constant = ROUNDING * farthest > 1
+    rounding = ROUNDING * (shift[ROUNDING * shift <= 1].max() if has_constant else farthest)
     tolerance = min(max(WEAK, (10 * rounding) ** 2), _COARSEST)
     for pilot in data.pilots(design)[::-1] if not has_constant else ():
         # Columns that are independent in some of the rows are independent in all of them.
@@ -113,8 +111,10 @@ def _basis_from(design: Design, data: Data) -> Basis:
     level = shift * column_scale * norms[0]  # The norm of what centring took away.
     if design.slope_centre is not None:
         level[design.local[:, 1:]] = np.outer(norms[design.levels], abs(design.slope_centre))
-    empty = norms <= _ROUNDING * level
-    floor = _NEGLIGIBLE * norms + _ROUNDING * level
+        reference = design.reference_slopes
+        level[reference] = abs(design.slope_centres[reference])  # As for a single row.
+    empty = norms <= ROUNDING * level
+    floor = _NEGLIGIBLE * norms + ROUNDING * level
     null = _dependencies(replace(basis, aliased=empty), data, gram, floor, tolerance)
     if len(null) or empty.any():
         negligible = min(max(_LEAST_PART, rounding), _COARSEST)
@@ -133,26 +133,6 @@ def _occupied(design: Design) -> Array:
     return design.levels if piece is not None and len(piece.factors) == 1 else design.levels[:0]
 
 
-def _slope_centre(design: Design, data: Data) -> Array | None:
-    """A level's slope in a number such as the year is nearly its intercept, until it is centred."""
-    if not len(design.levels) or (pieces := design.local.shape[1]) == 1:
-        return None
-    values = np.array(data.glimpse_block(design).values[1:pieces], np.float64)
-    low, median, high = np.quantile(values, [0.1, 0.5, 0.9], axis=1)
-    scale = _power_of_two(typical := np.maximum(high - median, median - low))
-    is_far = (typical > _ROUNDING * abs(median)) & (abs(median) > _NEAR_ZERO * scale)
-    return np.where(is_far, _rounded(median, scale), 0) if is_far.any() else None
-
-
-def _power_of_two(sizes: Array) -> Array:
-    return np.asarray(np.ldexp(0.5, np.frexp(sizes + (sizes == 0))[1]))
-
-
-def _rounded(centre: Array, scale: Array) -> Array:
-    """Round numbers subtract exactly, and a saved fit then holds no row's value."""
-    return np.asarray(np.rint(centre / (grain := scale / 16)) * grain)
-
-
 def _with_reach(basis: Basis, gram: Arrow) -> Basis:
     squares = gram.diagonal()
     reach = np.sqrt(squares / squares[:1])
@@ -168,10 +148,10 @@ def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
     median = ordered[:, block.size // 2] * centred
     median[:1] *= not design.layout.intercept
     typical = np.maximum(ordered[:, -1 - tenth] - median, median - ordered[:, tenth])
-    flat = typical <= _ROUNDING * abs(median)
+    flat = typical <= ROUNDING * abs(median)
     if np.count_nonzero(flat):  # Mostly one value: go by the extremes.
         typical[flat] = np.maximum(ordered[:, -1] - median, median - ordered[:, 0])[flat]
-        flat = typical <= _ROUNDING * abs(median)
+        flat = typical <= ROUNDING * abs(median)
     if np.count_nonzero(flat) or design.layers:
         reach = data.total(
             design,
@@ -188,8 +168,8 @@ def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
     for piece, value in zip(design.layout.coded, block.values):
         if value is not None and value.any():
             column_scale[piece.columns] = np.median(abs(value[value != 0].astype(np.float64)))
-    column_scale = _power_of_two(column_scale)
-    median = np.where(typical > 0, _rounded(median, column_scale[design.dense_columns]), median)
+    column_scale = power_of_two(column_scale)
+    median = np.where(typical > 0, rounded(median, column_scale[design.dense_columns]), median)
     if not design.layers and not greatest(magnitudes := abs(np.log10(column_scale))) < _EXTREME:
         layout, column = design.layout, int(magnitudes.argmax())
         term = next(term for term, span in zip(layout.terms, layout.spans) if column in span)

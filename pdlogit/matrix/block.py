@@ -28,9 +28,8 @@ class Block:
         layout, columns = design.layout, rows.columns
         self.codes = [piece.codes(columns) for piece in layout.coded]
         self.values = [piece.value(columns) for piece in layout.coded]
-        if design.slope_centre is not None:
-            slopes = slice(1, len(layout.eliminated))
-            self.values[slopes] = np.array(self.values[slopes]) - design.slope_centre[:, None]
+        for place, centre in design.centred_pieces.items():
+            self.values[place] = np.asarray(self.values[place], np.float64) - centre
         self.dense, row = dense_part(design, rows), len(layout.dense_columns)
         for layer in design.layers:
             self.dense.matrix[row : row + len(layer.mix)] = self._matvec(layer.mix, row)

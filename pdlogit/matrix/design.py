@@ -75,6 +75,28 @@ class Design:
         pieces = self.layout.coded[len(self.layout.eliminated) :]
         return np.concatenate([self.dense_columns, *(piece.columns for piece in pieces)])
 
+    @cached_property
+    def centred_pieces(self) -> dict[int, float]:
+        """For the place of each coded piece that has one, the centre of its number."""
+        if self.slope_centre is None:
+            return {}
+        centres = dict(enumerate(self.slope_centre.tolist(), 1))
+        return centres | {at: centres[other] for at, other in self.layout.reference_slopes.items()}
+
+    @cached_property
+    def reference_slopes(self) -> Array:
+        """The columns of the slopes that the eliminated factor has in its reference level."""
+        coded = self.layout.coded
+        return np.array([coded[at].columns[0] for at in self.layout.reference_slopes], np.intp)
+
+    @cached_property
+    def slope_centres(self) -> Array:
+        """By column of the layout."""
+        centres = np.zeros(self.layout.size)
+        for place, centre in self.centred_pieces.items():
+            centres[self.layout.coded[place].columns] = centre
+        return centres
+
     def to_user(self, coef: Array) -> Array:
         """From the solver's coefficients to the formula's, along the last axis."""
         return self._shifted(self.without_layers(coef), -1)
@@ -98,7 +120,11 @@ class Design:
         if self.centre is not None:
             coef[..., 0] += sign * (coef[..., self.layout.dense_columns] @ self.centre)
         if self.slope_centre is not None:
-            coef[..., self.levels] += sign * (coef[..., self.local[:, 1:]] @ self.slope_centre)
+            of_levels = coef[..., self.local[:, 1:]] @ self.slope_centre
+            reference = self.reference_slopes
+            of_reference = coef[..., reference] @ self.slope_centres[reference, None]
+            coef[..., :1] += sign * of_reference
+            coef[..., self.levels] += sign * (of_levels - of_reference)
         return coef
 
     def assemble(self, gram: Gram) -> Arrow:

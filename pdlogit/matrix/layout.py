@@ -139,6 +139,8 @@ class Layout:
         self.eliminated, others = _eliminated(factors, eliminate)
         indicators = sorted((p for p in others if not p.numbers), key=lambda p: -len(p.columns))
         self.coded = self.eliminated + _merge(indicators) + [p for p in others if p.numbers]
+        #: For the place in `coded` of each slope of a reference level, that of the other levels'.
+        self.reference_slopes = self._reference_slopes()
         used = dict.fromkeys(v for term in terms for v in term.variables)
         self._level_counts = {v: len(found) for v in used if (found := variables[v].levels)}
 
@@ -146,6 +148,18 @@ class Layout:
     def level_intercepts(self) -> Piece | None:
         """The indicators of the eliminated factor, unless it has slopes alone."""
         return next((piece for piece in self.eliminated[:1] if not piece.numbers), None)
+
+    def _reference_slopes(self) -> dict[int, int]:
+        """In `g + g:x` it has a slope, and its indicator is the intercept less all the others."""
+        levels, count = self.level_intercepts, len(self.eliminated)
+        if levels is None or not self.intercept or len(levels.picks) != levels.cells - 1:
+            return {}
+        return {
+            place: other
+            for place, piece in enumerate(self.coded[count:], count)
+            for other in range(1, count)
+            if piece.numbers is self.eliminated[other].numbers
+        }
 
     def for_variables(self, variables: Sequence[Variable]) -> Layout:
         """The same columns, for other variables of the same shapes."""
@@ -224,10 +238,10 @@ def _eliminated(
         if not group or np.isin(group[0].picks, piece.picks).all():
             group.append(piece)
     if settled is None:
-        groups = [g for g in by_factors.values() if len(g[0].picks) > thresholds.ELIMINATED_COLUMNS]
+        groups = [g for g in by_factors.values() if _columns(g) > thresholds.ELIMINATED_COLUMNS]
     else:
         groups = [g for g in by_factors.values() if any(p.columns[-1] in settled for p in g)]
-    chosen = max(groups, key=lambda group: len(group) * len(group[0].picks), default=[])
+    chosen = max(groups, key=_columns, default=[])
     eliminated, others = [], [piece for piece in pieces if piece not in chosen]
     for piece in chosen:
         is_shared = np.isin(piece.picks, chosen[0].picks)
@@ -235,6 +249,10 @@ def _eliminated(
         if not is_shared.all():  # In `g + g:x` the reference level has a slope, and no indicator.
             others.append(piece.only(~is_shared))
     return eliminated, others
+
+
+def _columns(group: list[Piece]) -> int:
+    return len(group) * len(group[0].picks)
 
 
 def _merge(pieces: list[Piece]) -> list[Piece]:

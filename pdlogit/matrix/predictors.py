@@ -113,9 +113,8 @@ class Predictor:
     @cached_property
     def to_user_matrix(self) -> Any:
         """T, sparse. Only dense columns, and centred slopes, are ever mixed into others."""
-        mixed = self.per_coefficient(
-            np.isin(np.arange(self.design.size), self.design.dense_columns), True
-        )
+        columns = np.append(self.design.dense_columns, self.design.reference_slopes)
+        mixed = self.per_coefficient(np.isin(np.arange(self.design.size), columns), True)
         kept = np.flatnonzero(~mixed[self.positions])
         same = sparse.csr_array(
             (np.ones(len(kept)), (kept, self.positions[kept])), (len(self.positions), len(mixed))

@@ -29,6 +29,7 @@ from pdlogit.optimize.margins import (
     lowest_margins,
     margins_in_play,
     sparse_directions,
+    sparse_margins,
 )
 from pdlogit.optimize.problem import Problem
 from pdlogit.runtime import thresholds
@@ -36,6 +37,7 @@ from pdlogit.runtime import thresholds
 _PASSES = 500  # A search takes under ten, unless it meets many ties.
 _MET = 0.999  # A margin that should be 1 and is no lower needs no further pass.
 NULL_PIVOT = 1e-10  # A smaller share of a column, under weights of 0 and 1, is rounding.
+_NARROWEST = 1e-7  # In a sparse search. The rounding in its directions can reach a tenth of that.
 _LEAST_PIVOT = 1e-4  # Of a direction's largest entry.
 _FLATTEST = 1e-8  # Of the metric's greatest size, which keeps it positive definite.
 
@@ -221,7 +223,7 @@ class SparseCone(Cone):
         self.rows = sparse.vstack([self.rows, margins.matrix(self.problem.likelihood)], "csr")
 
     def _meet(self) -> bool:
-        margins = exact_product(self.rows, self.span.T, self.tied)
+        margins = sparse_margins(self.rows, self.span, self.tied, max(self.tied, _NARROWEST))
         margins = margins[np.diff(margins.indptr) > 0]
         if not margins.shape[0]:
             self.direction = np.zeros(len(self.direction))

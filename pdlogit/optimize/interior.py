@@ -72,15 +72,17 @@ def opening(margins: Any) -> Opening:
     (count, size), metric = margins.shape, sparse.csr_array((margins.shape[1],) * 2)
     parts = _Parts.of(margins, metric)
 
-    def is_open(state: _State) -> Array:
-        return parts.least(margins @ state.direction - state.slacks / 2) > 0
+    def has_tie(state: _State) -> Array:
+        return parts.least(state.slacks / state.multipliers) < 1 / _TIED
 
     def is_done(state: _State) -> Array:
-        return is_open(state) | (parts.least(state.slacks / state.multipliers) < 1 / _TIED)
+        is_open = parts.least(margins @ state.direction - state.slacks / 2) > 0
+        return is_open | has_tie(state)
 
     start = _State(np.zeros(size), np.ones(count), np.ones(count))
     end = _follow(start, margins, metric, 0.0, parts, is_done)
-    is_tied = (end.multipliers / end.slacks > _TIED / 100) & ~is_open(end)[parts.of_margin]
+    # A tie stands even if its part looks open, as rounding can leave it so.
+    is_tied = (end.multipliers / end.slacks > _TIED / 100) & has_tie(end)[parts.of_margin]
     return Opening(is_tied, end.direction)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pdlogit.arrays import Array
+from pdlogit.arrays import Array, Matrix
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.rows import Rows
 from pdlogit.optimize.problem import Likelihood, Problem
@@ -108,15 +108,19 @@ def lowest_margins(
     return problem.total(of_block, len(trials) * predictor.width, combine)
 
 
-def sparse_directions(directions: Any, problem: Problem) -> Any:
-    """Without the entries that are only rounding beside a direction's largest."""
-    entries = sparse.coo_array(directions)
-    sizes, largest = abs(entries.data) * problem.scale[entries.col], np.zeros(entries.shape[0])
+def sparse_directions(directions: Matrix, problem: Problem) -> Any:
+    return without_rounding(directions, problem.likelihood.basis.resolution, problem.scale)
+
+
+def without_rounding(rows: Matrix, resolution: float, scale: Array | None = None) -> Any:
+    """Sparse, without the entries that are only rounding beside the largest in their row."""
+    entries = sparse.coo_array(rows)
+    sizes = abs(entries.data) if scale is None else abs(entries.data) * scale[entries.col]
+    largest = np.zeros(entries.shape[0])
     np.maximum.at(largest, entries.row, sizes)
-    kept = sizes > problem.likelihood.basis.resolution / 100 * largest[entries.row]
-    return sparse.csr_array(
-        (entries.data[kept], (entries.row[kept], entries.col[kept])), entries.shape
-    )
+    kept = sizes > resolution / 100 * largest[entries.row]
+    places = entries.row[kept], entries.col[kept]
+    return sparse.csr_array((entries.data[kept], places), entries.shape)
 
 
 def exact_product(left: Any, right: Any, tied: float) -> Any:
@@ -125,3 +129,14 @@ def exact_product(left: Any, right: Any, tied: float) -> Any:
     product = sparse.csr_array(product.multiply(abs(product) > tied * (abs(left) @ abs(right))))
     product.eliminate_zeros()
     return product
+
+
+def sparse_margins(forms: Any, directions: Any, tied: float, least: float) -> Any:
+    """Margins by directions, for directions that move a typical row by about 1.
+
+    What rounding leaves of a margin would pass for a narrow gap, so `least` or less becomes zero.
+    """
+    margins = exact_product(forms, directions.T, tied)
+    margins.data[abs(margins.data) <= least] = 0
+    margins.eliminate_zeros()
+    return margins

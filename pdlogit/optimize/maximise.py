@@ -6,7 +6,7 @@ so an ordinary fit pays nothing for the check. Only a run that stalls sets off a
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -16,6 +16,7 @@ from pdlogit.errors import ConvergenceError
 from pdlogit.matrix.arrow import Cholesky
 from pdlogit.matrix.basis import WEAK, conditioned
 from pdlogit.matrix.block import Block
+from pdlogit.matrix.design import dense
 from pdlogit.optimize.levels import can_sweep, swept
 from pdlogit.optimize.newton import MAX_ITERATIONS, TOLERANCE, Iteration, Run, Want, newton
 from pdlogit.optimize.problem import Problem
@@ -194,5 +195,11 @@ def _rebase(separation: Separation, coef: Array) -> tuple[Separation, Array]:
     if basis is likelihood.basis:
         return separation, coef
     rebased = problem.with_(basis=basis)
-    start = rebased.predictor.from_user(problem.predictor.to_user(coef))
-    return replace(separation, problem=rebased, cone=None, idle=None), start
+
+    def restated(coef: Array) -> Array:
+        return rebased.predictor.from_user(problem.predictor.to_user(coef))
+
+    found = Separation(rebased, separation.pure)
+    if separation.cone is not None:  # Without it, `coef` may fit the separated rows very badly.
+        found = found.within(restated(dense(separation.span)), restated(separation.cone.direction))
+    return found, restated(coef)

@@ -27,6 +27,8 @@ R = TypeVar("R")
 
 _PRIOR_ROWS = 10  # The typical rows that a sample's ridge adds to each level.
 _MOST_INFORMATION = 0.25  # In each of those, if the predictor has no units: that of a fair coin.
+#: Separated rows keep a weight far below this. A column that has no other rows is then dependent.
+_NO_WEIGHT = 1e-20
 _HUGE = 1e3  # A coefficient that moves a predictor so far has that much more rounding.
 _OUTLIER = 1e2  # A column's root mean square, over its typical size, that shows an outlier.
 
@@ -172,7 +174,8 @@ class Problem:
                 arrow = arrow.plus_diagonal(ridge)
                 arrow.blocks, arrow.border = arrow.blocks / self.share, arrow.border / self.share
             arrow.core = arrow.core / self.share
-        return Cholesky(arrow, self._pinned)
+        least = None if self.likelihood.limit is None else _NO_WEIGHT * self.scale**2
+        return Cholesky(arrow, self._pinned, least=least)
 
     @cached_property
     def _ridge(self) -> float:

@@ -14,7 +14,13 @@ from pdlogit.matrix.arrow import Cholesky
 from pdlogit.matrix.basis import noise
 from pdlogit.matrix.block import Block
 from pdlogit.optimize.cone import NULL_PIVOT, Cone, DenseCone, Echelon, cone_within
-from pdlogit.optimize.margins import OPEN, exact_product, margins_in_play, sparse_directions
+from pdlogit.optimize.margins import (
+    OPEN,
+    exact_product,
+    margins_in_play,
+    sparse_directions,
+    without_rounding,
+)
 from pdlogit.optimize.newton import Run
 from pdlogit.optimize.problem import Limit, Problem
 from pdlogit.optimize.signs import Directions, proved_positive
@@ -22,6 +28,7 @@ from pdlogit.optimize.signs import Directions, proved_positive
 MAX_DIRECTIONS = 4_000  # In one search of the cone. Pure levels of the largest factor are extra.
 _MAX_UNGUIDED = 2_000  # In a search of all directions, which is dense.
 _MOVING = 0.05  # Newton's method opens a separated margin by about 1 in each step.
+_LEAST_MOVE = 1e-8  # Of a coefficient. Ties that nearly coincide leave rounding of up to a tenth.
 _FAR = 15  # A wider margin leaves a row a weight of under 1e-6, and may have stopped moving.
 
 
@@ -132,7 +139,9 @@ class Separation:
         if not 0 < space.shape[0] <= MAX_DIRECTIONS:
             return self
         cone = cone_within(self.problem, space, self.settled, hint, quick)
-        if cone.dimension <= self.dimension:
+        # Rounding in a computed space can make a tie look like a gap that takes so long a step.
+        length = np.linalg.norm(cone.direction * self.problem.scale)
+        if cone.dimension <= self.dimension or (quick and length * self._resolution > 0.05):
             return self
         levels = self.problem.predictor.levels
         if not levels.size or self.problem.share < 1:
@@ -154,9 +163,9 @@ class Separation:
 
         pinned = self.problem.likelihood.pinned | self._pinned_by_levels
         pinned[self.problem.predictor.levels] |= self.problem.share < 1  # They are shrunk.
-        cholesky = Cholesky(
-            self.problem.gram(resting), pinned, max(NULL_PIVOT, self._resolution**2)
-        )
+        tolerance = max(NULL_PIVOT, self._resolution**2)
+        # A residual column may be only rounding in these rows, so each counts as one row at least.
+        cholesky = Cholesky(self.problem.gram(resting), pinned, tolerance, self.problem.scale**2)
         if len(cholesky.dependent) > MAX_DIRECTIONS:
             return self
         return self.within(cholesky.residuals(), step)
@@ -191,6 +200,7 @@ class Separation:
         problem, tied = self.problem, self._resolution
         directions = self._directions()
         forms = exact_product(problem.predictor.to_user_matrix, directions.basis.T, tied / 10)
+        forms = without_rounding(forms, tied)
         is_moved = self._moved_by_cone() | (abs(forms[:, self.dimension :]).sum(axis=1) > 0)
         values = forms @ directions.inside
         # A coefficient that is zero at a direction inside the cone has both signs near it.
@@ -209,7 +219,7 @@ class Separation:
         trials = np.random.default_rng(0).normal(size=(8, len(scale)))  # Not all will cancel.
         reach = abs(predictor.to_user(trials / scale)).max(axis=0)
         moves = np.sqrt((self.cone.reported_span() ** 2).sum(axis=1))
-        return np.asarray(moves > self._resolution / 10 * reach)
+        return np.asarray(moves > max(self._resolution / 10, _LEAST_MOVE) * reach)
 
     def _directions(self) -> Directions:
         """Those of the cone, the moves of pure levels, and the coefficients of idle ones."""

@@ -22,9 +22,9 @@ from pdlogit.matrix.block import Block
 from pdlogit.optimize.active_set import Widest
 from pdlogit.optimize.margins import (
     enough_margins,
-    exact_product,
     lowest_margins,
     margins_in_play,
+    sparse_margins,
 )
 from pdlogit.optimize.problem import Problem
 from pdlogit.optimize.simplex import OutOfWork, Tableau
@@ -135,7 +135,7 @@ class _Prover:
         most = enough_margins(len(np.flatnonzero(inside)))
         for in_play in places:
             found = lowest_margins(problem, in_play, probe, mixes @ basis, below, most)
-            margins = exact_product(found.matrix(likelihood), basis.T, self.tied)
+            margins = sparse_margins(found.matrix(likelihood), basis, self.tied, self.tied)
             # What is tied at the interior point is tied everywhere, but for rounding.
             self.margins = sparse.vstack([self.margins, margins[margins @ inside > 0.25]], "csr")
         return bool(self.margins.shape[0] > before.shape[0])

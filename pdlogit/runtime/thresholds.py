@@ -28,7 +28,7 @@ COLLAPSE_TABLE_CELLS = 1 << 20
 CODED_WORK = 3_000_000
 #: Small factors share one code while their table has no more cells: one count then serves all.
 MERGED_CELLS = 256
-#: The largest factor is eliminated from X'WX if it has more columns than this.
+#: The largest factor is eliminated from X'WX if it has more columns than this, with its slopes.
 ELIMINATED_COLUMNS = 64
 #: A table of two factors with more cells is mostly empty within one block, and is kept sparse.
 SPARSE_CELLS = 1 << 20

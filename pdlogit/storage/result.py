@@ -84,13 +84,9 @@ def _write_limit(limit: Limit | None) -> Record | None:
 def _write_basis(basis: Basis) -> Record:
     design, centre = basis.design, np.zeros(basis.design.layout.size)
     centre[design.layout.dense_columns] = 0 if design.centre is None else design.centre
-    slope_centre = None
-    if design.slope_centre is not None:
-        slope_centre = np.zeros(len(centre))
-        slope_centre[design.local[:, 1:]] = design.slope_centre
     return {
         "centre": centre,
-        "slope_centre": slope_centre,
+        "slope_centre": None if design.slope_centre is None else design.slope_centres,
         "residual_columns": [[layer.replaced, layer.mix] for layer in design.layers],
         "scale": basis.column_scale,
         "aliased": basis.aliased,

@@ -1,5 +1,7 @@
 """A large factor's slopes are eliminated with it, and the fit is that of the spelt-out columns."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,11 +11,13 @@ from paths import PATHS, forced
 import pdlogit
 from pdlogit import AliasWarning, SeparationWarning
 from pdlogit.estimators.penalised import columns
+from pdlogit.matrix import centring
 from pdlogit.optimize import cone
 
 RIGHT = [
     "g + g:x + z",
     "g * year + h",
+    "g + g:year + g * z",
     "0 + g + g:year + g:z",
     "z + g:x",
     "g * h + g:h:year",
@@ -29,7 +33,7 @@ def df(df):
 def on_both_paths(job):
     answers = []
     for path in ("spelt out", "eliminated"):
-        with forced(PATHS[path]), quietly():
+        with forced(PATHS[path]), patch.object(centring, "FAR", np.inf), quietly():
             answers.append(job())
     for plain, eliminated in zip(*answers, strict=True):
         assert_same_table(eliminated, plain)
@@ -47,7 +51,7 @@ def test_every_family(df, family, right):
     on_both_paths(job)
 
 
-@pytest.mark.parametrize("right", RIGHT[:4])
+@pytest.mark.parametrize("right", RIGHT[:5])
 @pytest.mark.parametrize("family", ["binomial", "multinomial"])
 @pytest.mark.parametrize(
     "options", [{"cov": "HC1"}, {"cluster": "site"}, {"weights": "w"}], ids=str
@@ -109,6 +113,13 @@ def test_a_number_that_is_constant_in_one_level_has_no_slope_there(df, constant)
         assert df.glm.logit("y ~ g * year").coef.isna().tolist() == [False] * 5 + [True]
 
 
+@pytest.mark.parametrize("constant", [2000, 2001.3])
+def test_nor_has_it_one_in_the_reference_level(df, constant):
+    df.loc[df.g == df.g.min(), "year"] = constant
+    new = df.assign(year=2002)
+    on_both_paths(lambda: [(fit := df.glm.logit("y ~ g + g:year")).tidy(), fit.predict(new)])
+
+
 def test_nearly_collinear_slopes_keep_their_digits(df):
     on_both_paths(lambda: [df.glm.poisson("k ~ g * (x + I(x + z / 1e5))").tidy()])
 
@@ -144,10 +155,11 @@ def panel(levels, rows=30):
     return pd.DataFrame({"g": pd.Categorical(g), "year": year, "y": y, "z": rng.random(len(g))})
 
 
-@pytest.mark.parametrize("levels", [30, 70])
+@pytest.mark.parametrize(("levels", "far"), [(30, np.inf), (30, centring.FAR), (70, centring.FAR)])
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
-def test_trends_beside_a_reference_level_without_events(family, levels):
-    """A residual column is then real in that level's rows, and rounding in all the others."""
+def test_trends_beside_a_reference_level_without_events(family, levels, far, monkeypatch):
+    """Uncentred, a residual column is real in that level's rows, and rounding in all others."""
+    monkeypatch.setattr(centring, "FAR", far)
     frame = panel(levels).assign(y=lambda d: d.y * (d.g != 0))
     with pytest.warns(SeparationWarning):
         slopes = frame.glm.fit("y ~ g + g:year", family).coef[levels:]
@@ -155,8 +167,33 @@ def test_trends_beside_a_reference_level_without_events(family, levels):
     assert_close(slopes, [np.nan, *alone])
 
 
-@pytest.mark.parametrize("levels", [30, 60, 70])
-def test_trends_clustered_by_their_own_levels_have_no_errors(levels):
+@pytest.mark.parametrize(("levels", "far"), [(30, np.inf), (30, centring.FAR), (70, centring.FAR)])
+def test_trends_clustered_by_their_own_levels_have_no_errors(levels, far, monkeypatch):
+    monkeypatch.setattr(centring, "FAR", far)
     with quietly():
         errors = panel(levels).glm.lpm("y ~ z + g * year", cluster="g").tidy().std_error
     assert np.flatnonzero(errors.notna()).tolist() == [1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("levels", [31, 60])
+@pytest.mark.parametrize("family", ["binomial", "multinomial"])
+def test_separated_trends_do_not_depend_on_the_origin_of_time(family, levels, seed):
+    rng = np.random.default_rng(seed)
+    g = np.arange(levels).repeat(rng.integers(2, 14, levels))
+    year, eta = rng.integers(2000, 2008, len(g)), 2 * rng.normal(size=levels)[g]
+    y = np.digitize(eta + rng.logistic(size=len(g)), [0] if family == "binomial" else [-1, 1])
+    frame = pd.DataFrame({"g": pd.Categorical(g), "year": year, "y": pd.Categorical(y)})
+    with quietly():
+        far, near = (frame.glm.fit(f"y ~ g + g:{x}", family) for x in ("year", "I(year - 2004)"))
+    assert_close(far.predict(), near.predict(), atol=1e-7)
+    is_slope = far.tidy().term.str.contains(":")
+    assert_close(far.tidy().estimate[is_slope], near.tidy().estimate[is_slope], atol=1e-7)
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_level_without_events_has_no_slope(family):
+    frame = panel(70).assign(y=lambda d: d.y * (d.g != 5), z=lambda d: d.z - 0.5)
+    with pytest.warns(SeparationWarning):
+        coef = frame.glm.fit("y ~ g + g:z", family).coef
+    assert coef[~np.isfinite(coef)].fillna(0).to_dict() == {"g[T.5]": -np.inf, "g[5]:z": 0}
