@@ -10,21 +10,21 @@ from scipy import special
 from pdlogit.arrays import Array, Table
 
 
+def _is_normal(df: Array | float) -> bool:
+    return not np.count_nonzero(df != np.inf)
+
+
 def critical(conf_level: float, df: Any) -> Any:
     """The two-sided quantile of t, which at infinite `df` is the normal."""
     tail = (1 - conf_level) / 2
-    if np.all(df == np.inf):
+    if _is_normal(df):
         return -special.ndtri(tail)
     distinct, which = np.unique(df, return_inverse=True)
     return -special.stdtrit(distinct, tail)[which].reshape(np.shape(df))
 
 
 def two_sided(statistic: Array, df: Any) -> Array:
-    tail = (
-        special.ndtr(-abs(statistic))
-        if np.all(df == np.inf)
-        else special.stdtr(df, -abs(statistic))
-    )
+    tail = special.ndtr(-abs(statistic)) if _is_normal(df) else special.stdtr(df, -abs(statistic))
     return np.asarray(2 * tail)
 
 

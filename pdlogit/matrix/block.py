@@ -92,10 +92,13 @@ class Block:
         return gram
 
     def _dense_gram(self, weight: Array) -> Array:
-        if least(weight) >= 0:  # BLAS halves the work of a matrix times itself.
-            return _times_itself(self.dense.scaled(np.sqrt(weight)))
-        if greatest(weight) <= 0:
-            return -self._dense_gram(-weight)
+        is_thin = len(self.design.dense_columns) <= thresholds.THIN_COLUMNS
+        # BLAS halves the work of a matrix times itself, which in a small one repays no roots.
+        if not is_thin or self.size >= thresholds.THIN_ROWS:
+            if least(weight) >= 0:
+                return _times_itself(self.dense.scaled(np.sqrt(weight)))
+            if greatest(weight) <= 0:
+                return -self._dense_gram(-weight)
         return np.asarray(self.dense.transpose_matvec(self.dense.scaled(weight)))
 
     def by_code(self, codes: Array, cells: int, weight: Array) -> Array:
@@ -128,8 +131,8 @@ class Block:
 
 def _times_itself(matrix: Array) -> Array:
     """M M', for M of columns by rows."""
-    columns, rows = matrix.shape
-    if columns > thresholds.THIN_COLUMNS or rows < thresholds.THIN_ROWS:
+    columns = len(matrix)
+    if columns > thresholds.THIN_COLUMNS:
         return np.asarray(np.dot(matrix, matrix.T))
     product = np.empty((columns, columns))
     for j in range(columns):

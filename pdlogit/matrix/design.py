@@ -18,6 +18,8 @@ from pdlogit.matrix.arrow import Arrow
 from pdlogit.matrix.layout import Layout, Piece
 from pdlogit.runtime.parts import add
 
+_NO_LEVELS = np.empty((0, 1), np.intp)
+
 
 class Layer(NamedTuple):
     replaced: Array  # The columns that the new ones stand in for.
@@ -62,12 +64,12 @@ class Design:
     def local(self) -> Array:
         """The eliminated columns: levels by pieces."""
         columns = [piece.columns for piece in self.layout.eliminated]
-        return np.stack(columns, axis=1) if columns else np.empty((0, 1), np.intp)
+        return np.stack(columns, axis=1) if columns else _NO_LEVELS
 
-    @cached_property
+    @property
     def levels(self) -> Array:
         """Those of them that are the levels' intercepts."""
-        return np.empty(0, np.intp) if self.layout.level_intercepts is None else self.local[:, 0]
+        return (_NO_LEVELS if self.layout.level_intercepts is None else self.local)[:, 0]
 
     @cached_property
     def rest(self) -> Array:
@@ -75,7 +77,7 @@ class Design:
         pieces = self.layout.coded[len(self.layout.eliminated) :]
         return np.concatenate([self.dense_columns, *(piece.columns for piece in pieces)])
 
-    @cached_property
+    @property
     def centred_pieces(self) -> dict[int, float]:
         """For the place of each coded piece that has one, the centre of its number."""
         if self.slope_centre is None:

@@ -147,7 +147,7 @@ class Layout:
     @property
     def level_intercepts(self) -> Piece | None:
         """The indicators of the eliminated factor, unless it has slopes alone."""
-        return next((piece for piece in self.eliminated[:1] if not piece.numbers), None)
+        return self.eliminated[0] if self.eliminated and not self.eliminated[0].numbers else None
 
     def _reference_slopes(self) -> dict[int, int]:
         """In `g + g:x` it has a slope, and its indicator is the intercept less all the others."""

@@ -216,7 +216,7 @@ class Separation:
         predictor, scale = self.problem.predictor, self.problem.scale
         if self.cone is None:
             return np.zeros(len(predictor.positions), bool)
-        trials = np.random.default_rng(0).normal(size=(8, len(scale)))  # Not all will cancel.
+        trials = noise(8 * len(scale)).reshape(8, -1)  # Not all will cancel.
         reach = abs(predictor.to_user(trials / scale)).max(axis=0)
         moves = np.sqrt((self.cone.reported_span() ** 2).sum(axis=1))
         return np.asarray(moves > max(self._resolution / 10, _LEAST_MOVE) * reach)
