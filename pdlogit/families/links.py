@@ -83,10 +83,10 @@ def _probit_tails(eta: Array) -> Tails:
 
 def _cloglog_tails(eta: Array) -> Tails:
     rate = np.exp(np.clip(eta, -_MOST_LOG_RATE, _MOST_LOG_RATE))
-    p = -np.expm1(-rate)
+    p, q = -np.expm1(-rate), np.exp(-rate)
     # Past a rate of 20, log(1 - q) is -q to nine digits, and p itself has lost more.
-    log_p = np.where(rate > 20, -np.exp(-rate), np.log(p) + np.minimum(eta + _MOST_LOG_RATE, 0))
-    return Tails(log_p, -rate, rate * np.exp(-rate) / p, rate)
+    log_p = np.where(rate > 20, -q, np.log(p) + np.minimum(eta + _MOST_LOG_RATE, 0))
+    return Tails(log_p, -rate, rate * q / p, rate)
 
 
 def _log_tails(eta: Array) -> Tails:

@@ -8,6 +8,8 @@ from functools import reduce
 from math import ceil
 from typing import Any, TypeVar
 
+import numpy as np
+
 from pdlogit.arrays import Array
 from pdlogit.matrix.arrow import Arrow
 from pdlogit.matrix.block import Block
@@ -24,6 +26,10 @@ R = TypeVar("R")
 #: The rows that a pilot needs in the whole data, so that its eighth determines each coefficient.
 _PER_COLUMN, _PER_LEVEL = 200, 20
 _GLIMPSE = 1024  # Rows that give a median to within a few hundredths of the spread.
+
+# glibc returns freed memory to the system until it has once freed a large array, and each pass
+# would then fault its pages in afresh. In a new process that can take as long as the arithmetic.
+np.empty(thresholds.BLOCK_CELLS)
 
 
 def pilot_share(rows: int, width: int) -> float:
