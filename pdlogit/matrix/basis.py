@@ -79,8 +79,10 @@ def find_basis(layout: Layout, data: Data) -> Basis:
     """By a pivoted Cholesky factorisation of X'WX, for the prior weights W."""
     if (design := with_centred_slopes(layout, data)) is not None:
         basis = _basis_from(design, data)
-        # Undoing the centring moves each level's intercept, and an aliased one must stay at zero.
-        if not basis.aliased[design.levels].any():
+        # Undoing the centring moves each level's intercept by its slopes, and by the reference
+        # level's. An aliased one must stay at zero.
+        aliased = basis.aliased[design.local[basis.aliased[design.levels]]]
+        if not aliased.size or (aliased.all() and not len(design.reference_slopes)):
             return basis
     return _basis_from(Design(layout), data)
 

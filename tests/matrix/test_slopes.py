@@ -120,6 +120,15 @@ def test_nor_has_it_one_in_the_reference_level(df, constant):
     on_both_paths(lambda: [(fit := df.glm.logit("y ~ g + g:year")).tidy(), fit.predict(new)])
 
 
+@pytest.mark.parametrize("h", [0, -1])
+def test_an_empty_cell_has_neither_intercept_nor_slope(df, h):
+    rows = df[(df.g != df.g.max()) | (df.h != sorted(set(df.h))[h])]
+    on_both_paths(lambda: [(fit := rows.glm.logit("y ~ g * h * year")).tidy(), fit.predict(df)])
+    with forced(PATHS["eliminated"]), quietly():
+        design = rows.glm.logit("y ~ g * h * year")._results.first.estimate.predictor.design
+    assert design.slope_centre is not None
+
+
 def test_nearly_collinear_slopes_keep_their_digits(df):
     on_both_paths(lambda: [df.glm.poisson("k ~ g * (x + I(x + z / 1e5))").tidy()])
 
