@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdlogit.arrays import Array
-from pdlogit.matrix.arrow import Arrow, Cholesky, by_level
+from pdlogit.matrix.arrow import Arrow, Cholesky, block_roots, by_level
 from pdlogit.matrix.block import Block
 from pdlogit.matrix.covariance import Covariance
 from pdlogit.matrix.data import Data
@@ -77,7 +77,7 @@ def within_one_unit(
 
 def _within_levels(moments: MarkedGrams, pinned: Array) -> Array:
     """Such directions among each level's coefficients: levels by K by K, with zeros for others."""
-    roots = Cholesky(moments.zeroth, pinned).roots
+    roots = block_roots(moments.zeroth.blocks, ~pinned[moments.zeroth.local]).roots
     zeroth, first, second = (roots.swapaxes(1, 2) @ arrow.blocks @ roots for arrow in moments)
     # Marks may be zero. Adding 1 to all tells them from the directions that have no rows.
     shifted, vectors = np.linalg.eigh(first + zeroth)

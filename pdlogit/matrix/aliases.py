@@ -65,7 +65,7 @@ def find_aliases(
         if design.centre is not None:  # A constant is empty once it is centred.
             others[0] |= design.centre[(empty & (places == place))[layout.dense_columns]].any()
         if design.slope_centre is not None:
-            others[design.levels] |= design.slope_centres[empty & (places == place)].any()
+            others[design.levels] |= design.slope_centre_by_column[empty & (places == place)].any()
         involved = [finer[place]] if place in finer else np.unique(places[others]).tolist()
         terms = tuple(layout.terms[other] for other in involved if other != place)
         if not terms and others[layout.spans[place]].any():  # Its own columns repeat each other.

@@ -75,7 +75,7 @@ class Arrow:
         return result
 
 
-class _Roots(NamedTuple):
+class BlockRoots(NamedTuple):
     """The blocks, factorised. Each has K columns, which are taken in their order."""
 
     residuals: Array  # Levels by K by K: each column, less its best fit by those before it.
@@ -85,7 +85,9 @@ class _Roots(NamedTuple):
     weakest: float
 
 
-def _roots(blocks: Array, free: Array, tolerance: float, least: Array | float) -> _Roots:
+def block_roots(
+    blocks: Array, free: Array, tolerance: float = SINGULAR, least: Array | float = 0.0
+) -> BlockRoots:
     """Gram-Schmidt in the metric of each block, for all levels at once."""
     diagonal = np.maximum(abs(blocks.diagonal(axis1=1, axis2=2)), least)
     residuals, roots = np.zeros(blocks.shape), np.zeros(blocks.shape)
@@ -101,7 +103,7 @@ def _roots(blocks: Array, free: Array, tolerance: float, least: Array | float) -
         roots[:, : k + 1, k] = residual * np.where(is_kept, pivots[:, k], np.inf)[:, None] ** -0.5
     kept = free & (shares > tolerance)
     log_determinant, weakest = np.log(pivots[kept]).sum(), shares[kept].min(initial=1)
-    return _Roots(residuals, roots, free & ~kept, float(log_determinant), float(weakest))
+    return BlockRoots(residuals, roots, free & ~kept, float(log_determinant), float(weakest))
 
 
 class Cholesky:
@@ -130,7 +132,7 @@ class Cholesky:
         if self.local is not None:
             is_free = np.ones(self.local.shape, bool) if pinned is None else ~pinned[self.local]
             floor = 0.0 if least is None else least[self.local]
-            self._blocks = _roots(arrow.blocks, is_free, tolerance, floor)
+            self._blocks = block_roots(arrow.blocks, is_free, tolerance, floor)
             self.roots = self._blocks.roots
             self.border = self._whitened(arrow.border)[:, free]
             core = np.asarray(core - self.border.T @ self.border)

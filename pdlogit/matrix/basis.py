@@ -13,7 +13,14 @@ from pdlogit.errors import GlmError
 from pdlogit.matrix.aliases import Alias, find_aliases
 from pdlogit.matrix.arrow import Arrow, Cholesky
 from pdlogit.matrix.block import Block
-from pdlogit.matrix.centring import NEAR_ZERO, ROUNDING, power_of_two, rounded, with_centred_slopes
+from pdlogit.matrix.centring import (
+    NEAR_ZERO,
+    ROUNDING,
+    power_of_two,
+    rounded,
+    typical_distance,
+    with_centred_slopes,
+)
 from pdlogit.matrix.data import Data
 from pdlogit.matrix.design import Design, Layer, dense
 from pdlogit.matrix.extremes import greatest
@@ -114,7 +121,7 @@ def _basis_from(design: Design, data: Data) -> Basis:
     if design.slope_centre is not None:
         level[design.local[:, 1:]] = np.outer(norms[design.levels], abs(design.slope_centre))
         reference = design.reference_slopes
-        level[reference] = abs(design.slope_centres[reference])  # As for a single row.
+        level[reference] = abs(design.slope_centre_by_column[reference])  # As for a single row.
     empty = norms <= ROUNDING * level
     floor = _NEGLIGIBLE * norms + ROUNDING * level
     null = _dependencies(replace(basis, aliased=empty), data, gram, floor, tolerance)
@@ -146,10 +153,9 @@ def _measure(design: Design, data: Data, centred: bool) -> tuple[Array, Array]:
     """The median of each dense column, and the typical size of every column, blind to outliers."""
     block = data.glimpse_block(design)
     ordered = np.sort(block.dense.matrix, axis=1)
-    tenth = block.size // 10
     median = ordered[:, block.size // 2] * centred
     median[:1] *= not design.layout.intercept
-    typical = np.maximum(ordered[:, -1 - tenth] - median, median - ordered[:, tenth])
+    typical = typical_distance(ordered, median)
     flat = typical <= ROUNDING * abs(median)
     if np.count_nonzero(flat):  # Mostly one value: go by the extremes.
         typical[flat] = np.maximum(ordered[:, -1] - median, median - ordered[:, 0])[flat]

@@ -38,11 +38,16 @@ def _centres(slopes: list[Piece], layout: Layout, data: Data, spreads: float) ->
         return []
     columns = data.glimpse(Design(layout)).columns
     values = np.sort(np.array([piece.value(columns) for piece in slopes], np.float64))
-    size = values.shape[1]
-    low, median, high = values[:, [size // 10, size // 2, -1 - size // 10]].T
-    typical = np.maximum(high - median, median - low)
+    median = values[:, values.shape[1] // 2]
+    typical = typical_distance(values, median)
     is_far = (typical > ROUNDING * abs(median)) & (abs(median) > spreads * typical)
     return list(np.where(is_far, rounded(median, power_of_two(typical)), 0))
+
+
+def typical_distance(ordered: Array, centre: Array) -> Array:
+    """For each row of sorted values, from its centre to the further of its outer deciles."""
+    tenth = ordered.shape[1] // 10
+    return np.asarray(np.maximum(ordered[:, -1 - tenth] - centre, centre - ordered[:, tenth]))
 
 
 def power_of_two(sizes: Array) -> Array:

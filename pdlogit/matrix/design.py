@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from pdlogit.arrays import Array
 from pdlogit.matrix.arrow import Arrow
@@ -92,8 +93,7 @@ class Design:
         return np.array([coded[at].columns[0] for at in self.layout.reference_slopes], np.intp)
 
     @cached_property
-    def slope_centres(self) -> Array:
-        """By column of the layout."""
+    def slope_centre_by_column(self) -> Array:
         centres = np.zeros(self.layout.size)
         for place, centre in self.centred_pieces.items():
             centres[self.layout.coded[place].columns] = centre
@@ -124,7 +124,7 @@ class Design:
         if self.slope_centre is not None:
             of_levels = coef[..., self.local[:, 1:]] @ self.slope_centre
             reference = self.reference_slopes
-            of_reference = coef[..., reference] @ self.slope_centres[reference, None]
+            of_reference = coef[..., reference] @ self.slope_centre_by_column[reference, None]
             coef[..., :1] += sign * of_reference
             coef[..., self.levels] += sign * (of_levels - of_reference)
         return coef
@@ -164,13 +164,9 @@ class Design:
 
 def _by_columns(crossed: Any, down: Piece, across: Piece) -> Array:
     """From a table of the cells of two pieces to one of their columns."""
-    if crossed.ndim == 2:
-        return dense(across.fold(down.fold(crossed).T)).T
-    if across.mix is not None:
-        return np.asarray(down.fold(crossed[:, None] * across.mix))
-    return np.asarray(
-        down.fold(crossed[:, None] * (np.arange(down.cells)[:, None] == across.picks))
-    )
+    if crossed.ndim == 1:
+        crossed = sparse.diags_array(crossed, format="csr")
+    return dense(across.fold(down.fold(crossed).T)).T
 
 
 def dense(matrix: Any) -> Array:

@@ -242,8 +242,8 @@ def _eliminated(
     else:
         groups = [g for g in by_factors.values() if any(p.columns[-1] in settled for p in g)]
     chosen = max(groups, key=_columns, default=[])
-    eliminated, others = [], [piece for piece in pieces if piece not in chosen]
-    for piece in chosen:
+    eliminated, others = chosen[:1], [piece for piece in pieces if piece not in chosen]
+    for piece in chosen[1:]:
         is_shared = np.isin(piece.picks, chosen[0].picks)
         eliminated.append(piece.only(is_shared))
         if not is_shared.all():  # In `g + g:x` the reference level has a slope, and no indicator.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,6 @@ from pdlogit.results.groups import Groups
 from pdlogit.results.result import Result
 from pdlogit.runtime.threads import numerical
 from pdlogit.validation import choice
-
-T = TypeVar("T")
 
 #: BLAS starts no threads for so few, and holding it to one would take as long as scoring them.
 _FEW_ROWS = 16
@@ -80,16 +78,16 @@ class Collection:
         return merged_levels(*{r.model.response.labels: None for r in self.fitted.values()})
 
     def each(self, function: Callable[[Result], Any]) -> dict[int, Any]:
-        return self._despite(GlmError, function, self.fitted)
+        return self._despite(GlmError, lambda group: function(self.fitted[group]), self.fitted)
 
     def _despite(
-        self, excused: type[GlmError], function: Callable[[T], Any], arguments: Mapping[int, T]
+        self, excused: type[GlmError], answer: Callable[[int], Any], groups: Iterable[int]
     ) -> dict[int, Any]:
         """A group that has no answer is left out with a warning, unless none has one."""
         answers, refusals = {}, {}
-        for group, argument in arguments.items():
+        for group in groups:
             try:
-                answers[group] = function(argument)
+                answers[group] = answer(group)
             except excused as error:
                 refusals[group] = error
         if refusals:
@@ -114,14 +112,14 @@ class Collection:
             return {0: function(self.first, given)}
         columns = given.parts(self.groups.names).whole("A fit with by=")
         members = self.groups.members(columns, unseen)
-        calls = {
-            group: partial(function, result, Source(Subset(columns, members[group])))
-            for group, result in self.fitted.items()
-            if len(members[group])
-        }
-        if not calls:
+        present = [group for group in self.fitted if len(members[group])]
+        if not present:
             raise GlmError(f"No row belongs to a fitted group. Check {listed(self.groups.names)}.")
-        return self._despite(NoRowsError, lambda call: call(), calls)
+
+        def answer(group: int) -> Any:
+            return function(self.fitted[group], Source(Subset(columns, members[group])))
+
+        return self._despite(NoRowsError, answer, present)
 
     def indexed(self, frames: dict[int, Any]) -> Any:
         """Matrices of all groups, with the keys as the outer levels of the index."""

@@ -86,7 +86,7 @@ def _write_basis(basis: Basis) -> Record:
     centre[design.layout.dense_columns] = 0 if design.centre is None else design.centre
     return {
         "centre": centre,
-        "slope_centre": None if design.slope_centre is None else design.slope_centres,
+        "slope_centre": None if design.slope_centre is None else design.slope_centre_by_column,
         "residual_columns": [[layer.replaced, layer.mix] for layer in design.layers],
         "scale": basis.column_scale,
         "aliased": basis.aliased,
